@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 import drumloop
-from drumloop.models.dynamics import Fopdt
+from drumloop.models.path import ProcessPath
 
 
 def tested_rmse(found, inputs, outputs, dt, first=0):
     """The identified plant's free run on other data, from rest at its first reading."""
-    plant, path = found.plant, Fopdt(found.gain, found.time_constant, found.delay)
+    plant, path = found.plant, ProcessPath(found.gain, found.time_constant, found.delay)
     before = (outputs[0] - plant["setpoint"]) / path.gain
     run = plant["setpoint"] + path.response(inputs - plant["preset"], dt, before)
     return float(np.sqrt(np.mean((run - outputs)[first:] ** 2)))

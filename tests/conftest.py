@@ -8,7 +8,7 @@ from hypothesis import settings
 
 import drumloop
 from drumloop.control.build import build_controller, load_controller
-from drumloop.models.dynamics import Fopdt
+from drumloop.models.path import ProcessPath
 from drumloop.models.predictor import BrandModel, Predictor
 from drumloop.simulation.plant import load_plant
 
@@ -91,7 +91,7 @@ def stepped():
 
     def stepped(gain=0.1, lag=20.0, delay=35.0, noise=0.03, dt=1.0):
         valve = np.repeat([50.0, 56, 44, 53, 47, 58, 50], 150)
-        outlet = 19 + Fopdt(gain, lag, delay).response(valve - 50, dt)
+        outlet = 19 + ProcessPath(gain, lag, delay).response(valve - 50, dt)
         outlet += np.random.default_rng(0).normal(0, noise, len(valve))
         return {"time": dt * np.arange(len(valve)), "valve": valve, "outlet_moist": outlet}
 
@@ -105,7 +105,7 @@ def exact():
     def build(controller, gain=0.1, time_constant=60.0, delay=30.0, period=5.0, **more):
         path = {"gain": gain, "time_constant": time_constant, "delay": delay}
         plant = load_plant({"kind": "fopdt", "sample_time": 1.0, **path, **more})
-        predictor = Predictor(("valve",), period, 1.0, {"A": BrandModel(0.0, (50.0,), (Fopdt(**path),))})
+        predictor = Predictor(("valve",), period, 1.0, {"A": BrandModel(0.0, (50.0,), (ProcessPath(**path),))})
         return plant, build_controller(load_controller(controller), plant.recipe, predictor)
 
     return build

@@ -4,7 +4,9 @@ import sys
 
 import pytest
 
-RESPONSE = "from drumloop.models.dynamics import Fopdt; print(Fopdt(0.1, 60, 32).response([10] * 19, 5.0)[-1])"
+RESPONSE = (
+    "from drumloop.models.dynamics import ProcessPath; print(ProcessPath(0.1, 60, 32).response([10] * 19, 5.0)[-1])"
+)
 
 
 def response(cache):

@@ -19,7 +19,7 @@ from drumloop.analysis.margins import (
 )
 from drumloop.control.design import SampledPath
 from drumloop.control.gains import Gains
-from drumloop.models.dynamics import Fopdt
+from drumloop.models.path import ProcessPath
 from drumloop.simulation.conditions import Conditions
 from drumloop.simulation.loop import run
 from drumloop.simulation.scenario import load_scenario
@@ -50,7 +50,7 @@ def test_one_pid_has_one_ms_in_every_command(tmp_path):
 @pytest.mark.parametrize("kind", ["pid", "smith", "linear-mpc"])
 def test_ms_over_the_box_is_the_largest_on_a_fine_grid_of_it(exact, kind):
     plant, controller = exact(kind)
-    paths = [Fopdt(gain, 60, delay) for gain in np.linspace(0.08, 0.12, 7) for delay in np.linspace(21, 39, 19)]
+    paths = [ProcessPath(gain, 60, delay) for gain in np.linspace(0.08, 0.12, 7) for delay in np.linspace(21, 39, 19)]
     largest = max(loop_through(controller, plant, "A", path).ms() for path in paths)
     assert ms_in(Box.around(plant, "A"), controller, plant, "A") == pytest.approx(largest, rel=1e-3)
 
@@ -81,7 +81,9 @@ def test_the_simulated_loop_turns_unstable_at_its_margin(exact, kind, field):
         scenario = load_scenario({"duration": 12000.0, "mismatch": {field: factor}, "events": events})
         swing = np.abs(run(Conditions(plant, scenario, 0), controller).trace.outlet)
         growth.append(swing[9000:].max() / swing[2000:5000].max())
-        path = Fopdt(**{"gain": 0.1, "time_constant": 60, "delay": 30} | {field: factor * getattr(plant.first, field)})
+        path = ProcessPath(
+            **{"gain": 0.1, "time_constant": 60, "delay": 30} | {field: factor * getattr(plant.first, field)}
+        )
         assert loop_through(controller, plant, "A", path).margins().stable == (share < 1)
     assert growth[0] < 1 < growth[1]
 
@@ -100,7 +102,7 @@ def test_stability_agrees_with_the_closed_loops_poles(kp, ti, td, lag, pole):
 def test_no_island_of_stability_lies_beyond_the_gain_margin(exact):
     plant, controller = exact("pid")
     for delay in np.linspace(0, 150, 16):
-        loop = loop_through(controller, plant, "A", Fopdt(0.1, 60, delay)).response
+        loop = loop_through(controller, plant, "A", ProcessPath(0.1, 60, delay)).response
         stable = is_stable(np.outer(np.linspace(0.1, 12, 200), loop))
         assert stable[0]
         assert (np.diff(stable.astype(int)) <= 0).all()
@@ -149,7 +151,7 @@ def test_the_stated_feedback_is_what_the_running_controller_does(kind, tolerance
 
 
 def test_the_rules_give_their_textbook_values():
-    rules = by_rules(Fopdt(-0.1, 60, 25), 0.0, period=5.0)
+    rules = by_rules(ProcessPath(-0.1, 60, 25), 0.0, period=5.0)
     assert rules["SIMC"][:3] == pytest.approx((-10, 60, 0))
     assert rules["lambda"][:3] == pytest.approx((-5, 60, 0))
     assert rules["AMIGO"][:3] == pytest.approx((-11, 50, 13.04), rel=1e-3)

@@ -9,7 +9,7 @@ from pytest import approx
 
 import drumloop
 from drumloop.config.files import read_toml
-from drumloop.models.dynamics import Fopdt
+from drumloop.models.path import ProcessPath
 from drumloop.simulation.plant import load_plant
 
 EXPORTS = Path(__file__).parents[1] / "logs" / "exports"
@@ -96,14 +96,14 @@ def test_the_command_writes_a_plant_only_from_a_usable_log(cli, stepped, tmp_pat
 @pytest.mark.parametrize("seed", range(6))
 def test_a_fading_step_before_a_ramp_is_not_taken_for_a_long_delay(seed):
     valve = 40 + np.arange(3000) / 150
-    outlet = 18 + Fopdt(0.1, 60, 30).response(valve - 50, 1.0) + np.random.default_rng(seed).normal(0, 0.03, 3000)
+    outlet = 18 + ProcessPath(0.1, 60, 30).response(valve - 50, 1.0) + np.random.default_rng(seed).normal(0, 0.03, 3000)
     found = drumloop.identify({"valve": valve, "outlet_moist": outlet}, dt=1)
     assert (found.gain, found.time_constant, found.delay) == approx((0.1, 60, 30), rel=0.15)
 
 
 def test_a_sine_test_that_starts_with_a_step_is_an_open_loop():
     valve = 50 + 50 * np.sin(np.arange(900) * np.pi / 150)
-    outlet = 22 + Fopdt(0.7, 150, 16).response(valve, 1.0) + np.random.default_rng(0).normal(0, 0.1, 900)
+    outlet = 22 + ProcessPath(0.7, 150, 16).response(valve, 1.0) + np.random.default_rng(0).normal(0, 0.1, 900)
     found = drumloop.identify({"valve": valve, "outlet_moist": outlet}, dt=1)
     assert (found.gain, found.delay, found.verdict) == (approx(0.7, rel=0.03), approx(16, abs=1), "good")
 
@@ -151,6 +151,6 @@ def test_stops_are_found_under_any_name_of_the_flow(stepped, disturbances):
 
 def test_a_flow_that_the_valve_shuts_off_shows_no_stop():
     valve, random = np.repeat([0.0, 50, 0, 50, 0], 300), np.random.default_rng(0)
-    outlet = Fopdt(2, 5, 3).response(valve, 1) + random.normal(0, 0.1, 1500)
+    outlet = ProcessPath(2, 5, 3).response(valve, 1) + random.normal(0, 0.1, 1500)
     log = {"valve": valve, "outlet_moist": outlet, "flow": valve * random.normal(1, 0.01, 1500)}
     assert drumloop.identify(log, dt=1).gain == approx(2, rel=0.01)

@@ -12,7 +12,7 @@ from drumloop.identification.preparing import Columns, Preparation, prepare
 from drumloop.logs.filters import wavelet_denoise
 from drumloop.logs.split import split_in_time
 from drumloop.models.assemble import free_run, steady_outlet
-from drumloop.models.dynamics import Fopdt
+from drumloop.models.path import ProcessPath
 from drumloop.models.predictor import Predictor
 from drumloop.training.forms import Form, taps_of, untrained
 from drumloop.training.search import Candidate, TrainingSplit, choose
@@ -25,7 +25,7 @@ def course():
     """A slow brand in open loop, at 5 s."""
     random = np.random.default_rng(0)
     valve = np.repeat(random.uniform(40, 60, 250), 6)
-    outlet = 19 + Fopdt(0.1, 26, 42).response(valve - 50, 5.0) + random.normal(0, 0.02, 1500)
+    outlet = 19 + ProcessPath(0.1, 26, 42).response(valve - 50, 5.0) + random.normal(0, 0.02, 1500)
     fit = drumloop.identify({"valve": valve, "outlet_moist": outlet}, dt=5, loop="open").fits["A"]
     split = split_in_time(np.ones(1500, dtype=bool), 5.0)
     return TrainingSplit(

@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import drumloop
-from drumloop.models.dynamics import Fopdt, lag_delay, sample_lag
+from drumloop.models.dynamics import lag_delay, sample_lag
+from drumloop.models.path import ProcessPath
 
 paths = st.builds(
-    Fopdt,
+    ProcessPath,
     gain=st.floats(0.01, 100) | st.floats(-100, -0.01),
     time_constant=st.floats(0.3, 200),
     delay=st.floats(0, 50),
@@ -20,12 +21,12 @@ def exact_step(path, time):
 
 
 def test_a_delay_between_samples_is_exact():
-    response = Fopdt(0.1, 60, 32).response(np.full(19, 10.0), step=5)
+    response = ProcessPath(0.1, 60, 32).response(np.full(19, 10.0), step=5)
     assert response[[6, 7, 18]] == pytest.approx([0, 0.048771, 0.619651], abs=5e-7)
 
 
 def test_nothing_moves_before_the_delay():
-    response = Fopdt(0.1, 60, 30).response(np.full(8, 10.0), step=5)
+    response = ProcessPath(0.1, 60, 30).response(np.full(8, 10.0), step=5)
     assert not response[:7].any() and response[7] > 0
 
 

@@ -8,9 +8,9 @@ import torch
 from drumloop.archive import write_archive
 from drumloop.errors import InputError
 from drumloop.models.assemble import free_run, steady_outlet
-from drumloop.models.dynamics import Fopdt
 from drumloop.models.elman import Network, cell, fast_tanh
 from drumloop.models.elman_module import Elman
+from drumloop.models.path import ProcessPath
 from drumloop.models.predictor import BrandModel, Predictor
 from drumloop.models.predictor_file import KIND, load_predictor, save_predictor
 
@@ -40,7 +40,7 @@ def test_torch_casadi_and_compiled_cells_agree_with_torchs_own_rnn():
     for row in inputs:
         hidden = cell(casadi.DM(row).T, hidden, casadi.DM(weights[:-1]), casadi.DM(weights[-1]).T, casadi.tanh)
         by_casadi.append(float(hidden @ readout[:-1]) + readout[-1])
-    model = BrandModel(0.0, (0.0, 0.0), (Fopdt(1, 1, 0),) * 2, network=network)
+    model = BrandModel(0.0, (0.0, 0.0), (ProcessPath(1, 1, 0),) * 2, network=network)
     compiled = free_run(Predictor(("valve", "other"), 1.0, 1.0, {"A": model}), inputs)
 
     assert by_torch.detach().numpy()[199:] == pytest.approx(expected, abs=1e-4)

@@ -15,7 +15,8 @@ from drumloop.arrays import Flags, Floats
 from drumloop.control.controller import Controller
 from drumloop.control.design import Response, SampledPath, peak_sensitivity
 from drumloop.control.gains import Gains
-from drumloop.models.dynamics import Fopdt, pole
+from drumloop.models.dynamics import pole
+from drumloop.models.path import ProcessPath
 from drumloop.models.recipe import VALVE
 from drumloop.simulation.linearise import linear_paths
 from drumloop.simulation.plant import Plant
@@ -71,7 +72,7 @@ class Box:
         """The weaker gain, as a share of the stronger."""
         return self.gain[0] / self.gain[1]
 
-    def strong_edge(self, path: Fopdt) -> list[Fopdt]:
+    def strong_edge(self, path: ProcessPath) -> list[ProcessPath]:
         """From the shortest delay to the longest. At any other gain a loop is one of these, scaled down."""
         delays = np.unique(np.linspace(*self.delay, BOX_DELAYS)).tolist()
         return [replace(path, gain=self.gain[1], delay=delay) for delay in delays]
@@ -82,18 +83,18 @@ def gains_of(controller: Controller, brand: str) -> Gains:
     return Gains(*(own[name] for name in Gains._fields))
 
 
-def valve_path(plant: Plant, brand: str) -> Fopdt:
+def valve_path(plant: Plant, brand: str) -> ProcessPath:
     """By the plant file, for small changes about the brand's rest."""
     return linear_paths(plant, plant.brands[brand])[VALVE]
 
 
-def grid_for(plant: Plant, path: Fopdt, period: float, extra_delay: float = 0.0) -> SampledPath:
+def grid_for(plant: Plant, path: ProcessPath, period: float, extra_delay: float = 0.0) -> SampledPath:
     """`path` and the probe, about as a controller of this period sees them. Its grid is fine enough for that loop."""
     lag = (path.delay + plant.outlet.lag + extra_delay) / period + 0.5
     return SampledPath(path.gain, float(pole(path.time_constant, period)), lag, period)
 
 
-def sampled_response(plant: Plant, path: Fopdt, grid: SampledPath, window: int = 0) -> Response:
+def sampled_response(plant: Plant, path: ProcessPath, grid: SampledPath, window: int = 0) -> Response:
     """From a held command, through `path` and the plant's probe, to the means that the controller acts on.
 
     Those are of a period's samples, or of the last `window`. The response is on `grid.omega`.
@@ -103,7 +104,7 @@ def sampled_response(plant: Plant, path: Fopdt, grid: SampledPath, window: int =
     periods = grid.steps * math.ceil((lasts / grid.period + 3) / grid.steps)
     reading = path.response(np.arange(periods * count) < count, step)
     if plant.outlet.lag:
-        reading = Fopdt(1.0, plant.outlet.lag, 0.0).response(reading, step)
+        reading = ProcessPath(1.0, plant.outlet.lag, 0.0).response(reading, step)
     # A mean ends with the sample at which the controller acts.
     window = window or count
     sums = np.cumsum(np.append(np.zeros(window), reading))
@@ -182,7 +183,7 @@ def is_sound(controller: Controller, place: int) -> bool:
     return not controller.inner_loops or bool(is_stable(controller.inner_loops[place]))
 
 
-def loop_through(controller: Controller, plant: Plant, brand: str, path: Fopdt | None = None) -> Loop:
+def loop_through(controller: Controller, plant: Plant, brand: str, path: ProcessPath | None = None) -> Loop:
     """The controller as it acts on that brand, around `path` or else the plant file's own."""
     index = list(plant.brands).index(brand)
     grid = controller.model.paths[index]

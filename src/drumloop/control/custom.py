@@ -22,7 +22,8 @@ from drumloop.control.regulator import Regulator
 from drumloop.control.settings import WithGains
 from drumloop.engine import State, block
 from drumloop.errors import InputError
-from drumloop.models.dynamics import Fopdt, clamp
+from drumloop.models.dynamics import clamp
+from drumloop.models.path import ProcessPath
 from drumloop.models.recipe import OUTLET
 from drumloop.models.status import OK, SOLVER_FAILED
 
@@ -36,7 +37,7 @@ class Context:
     high: float
     valve: float  # where the valve is now
     brand: str
-    model: Fopdt  # the learnt path from the valve to the outlet
+    model: ProcessPath  # the learnt path from the valve to the outlet
     gains: Gains  # the file's, or designed for that path
     options: Mapping[str, Any]
 

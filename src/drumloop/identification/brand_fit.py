@@ -11,7 +11,7 @@ from drumloop.identification.dataset import SEARCHED_PERIODS, WARM_UP, Dataset, 
 from drumloop.identification.excitation import FEW_MOVES, count_moves, feedback_evidence
 from drumloop.identification.paths import PathFit, fit_paths
 from drumloop.identification.rows import Rows
-from drumloop.models.dynamics import Fopdt
+from drumloop.models.path import ProcessPath
 
 FEWEST_ROWS = 20
 SCOUTED_ROWS = 4000
@@ -32,7 +32,7 @@ class BrandFit:
     whole: PathFit
 
     @property
-    def path(self) -> Fopdt:
+    def path(self) -> ProcessPath:
         return self.whole.model.paths[0]
 
     @property

@@ -9,7 +9,7 @@ from drumloop.arrays import Floats
 from drumloop.identification.paths import PathFit, fit_paths
 from drumloop.identification.rows import NOISE_ORDER, Rows, Stretch
 from drumloop.identification.statistics import describe_signal, fit_backup
-from drumloop.models.dynamics import Fopdt
+from drumloop.models.path import ProcessPath
 from drumloop.models.predictor import BrandModel, Predictor
 from drumloop.models.recipe import OUTLET, throughput_index
 
@@ -17,7 +17,7 @@ SEARCHED_PERIODS = 60  # how far back a delay is looked for
 WARM_UP = 3 * NOISE_ORDER  # rows
 
 
-def samples_per_period(path: Fopdt, sample_time: float) -> int:
+def samples_per_period(path: ProcessPath, sample_time: float) -> int:
     """About eight periods to a dead time, and no more than forty to a time constant."""
     return max(round(max(path.delay / 8, path.time_constant / 40) / sample_time), 1)
 

@@ -11,12 +11,12 @@ from drumloop.identification.preparing import Prepared
 from drumloop.identification.result import Identification, IdentifiedBrand
 from drumloop.identification.verdict import COVERAGE, findings, plan_step_test, worst
 from drumloop.logs.filters import noise_level
-from drumloop.models.dynamics import Fopdt
+from drumloop.models.path import ProcessPath
 from drumloop.models.recipe import VALVE
 from drumloop.progress import progress_of
 from drumloop.threads import one_thread
 
-_UNKNOWN = Fopdt(math.nan, math.nan, math.nan)
+_UNKNOWN = ProcessPath(math.nan, math.nan, math.nan)
 
 
 @one_thread()
@@ -70,7 +70,10 @@ def _identify_brand(prepared: Prepared, brand: str, closed_loop: bool | None) ->
         found += [("weak", f"{columns.signals[name]} {why}, so it has no path.") for name, why in prepared.idle.items()]
     grade = worst([grade for grade, _ in found])
     held_out, last_value = fit.held_out_errors if grade != "unusable" else (math.nan, math.nan)
-    widths = [Fopdt(*(COVERAGE * np.array([*vars(one).values()])).tolist()) for one in fit.whole.errors]
+    widths = [
+        ProcessPath(*(COVERAGE * np.array([one.gain, one.time_constant, one.delay])).tolist())
+        for one in fit.whole.errors
+    ]
     summary = (
         f"The gain is known to within {widths[0].gain / max(abs(fit.path.gain), 1e-300):.1%}. On held-out data the "
         f"free run misses by {held_out:.3g}, and holding the last value by {last_value:.3g}."

@@ -8,7 +8,8 @@ import numpy as np
 from drumloop.arrays import Flags, Floats
 from drumloop.identification.path_problem import PathProblem, with_lag_shared
 from drumloop.identification.rows import Rows
-from drumloop.models.dynamics import Fopdt, lag_delay
+from drumloop.models.dynamics import lag_delay
+from drumloop.models.path import ProcessPath
 from drumloop.models.predictor import BrandModel, Transit
 
 SIGNIFICANT = 3.0  # standard errors from zero, below which a disturbance's gain counts as none
@@ -19,7 +20,7 @@ HOPS = (-1.0, 1.0)  # periods
 @dataclass(frozen=True, eq=False)
 class PathFit:
     model: BrandModel
-    errors: tuple[Fopdt, ...]  # the standard error of each path's values
+    errors: tuple[ProcessPath, ...]  # the standard error of each path's values
     fitted: Floats  # the free run
     noise_filter: Floats
     rows: Rows  # with each unknown past as it was estimated
@@ -96,8 +97,10 @@ def fit_paths(
     for index in range(0, 3 * problem.count, 3):
         gain, log_time_constant, lag = parameters[index : index + 3].tolist()
         time_constant = rows.period * math.exp(log_time_constant)
-        paths.append(Fopdt(gain, time_constant, lag_delay(lag, time_constant, rows.period) - rows.averaging_delay))
-        path_errors.append(Fopdt(*(errors[index : index + 3] * (1, time_constant, rows.period)).tolist()))
+        paths.append(
+            ProcessPath(gain, time_constant, lag_delay(lag, time_constant, rows.period) - rows.averaging_delay)
+        )
+        path_errors.append(ProcessPath(*(errors[index : index + 3] * (1, time_constant, rows.period)).tolist()))
     transit = Transit(*(rows.period * np.append(parameters[-2:], transit_lag)).tolist())
     model = BrandModel(float(parameters[-3]), tuple(problem.nominal.tolist()), tuple(paths), transit)
     fitted = problem.run(parameters)

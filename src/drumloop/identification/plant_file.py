@@ -4,7 +4,6 @@ import hashlib
 import re
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from drumloop.identification.dataset import Dataset
 from drumloop.identification.preparing import ONLY_BRAND, Prepared
 from drumloop.identification.statistics import describe_signal
 from drumloop.logs.filters import noise_level
-from drumloop.models.dynamics import Fopdt
+from drumloop.models.path import ProcessPath
 from drumloop.models.recipe import OUTLET, THROUGHPUT, VALVE
 from drumloop.simulation.plant import RESERVED_NAMES
 from drumloop.simulation.scenario import DRUM_BAND
@@ -29,12 +28,14 @@ _CHECK_THESE = "# A log cannot show the band or the valve's true limits: check t
 _CHECKSUM_LINE = re.compile(r"^# Checksum, by which identify knows an unedited file: \w+\n", re.MULTILINE)
 
 
-def physical_paths(fit: BrandFit) -> dict[str, Fopdt]:
+def physical_paths(fit: BrandFit) -> dict[str, ProcessPath]:
     """A model meets a disturbance one sample sooner than the valve; a plant file counts both alike."""
     paths = {}
     for index, (name, path) in enumerate(zip(fit.dataset.inputs, fit.whole.model.paths, strict=True)):
         delay = max(path.delay - (fit.dataset.sample_time if index else 0.0), 0.0)
-        paths[name] = Fopdt(path.gain, path.time_constant, delay) if path.gain or not index else Fopdt(0.0, 0.0, 0.0)
+        paths[name] = (
+            ProcessPath(path.gain, path.time_constant, delay) if path.gain or not index else ProcessPath(0.0, 0.0, 0.0)
+        )
     return paths
 
 
@@ -109,12 +110,17 @@ def _brand(prepared: Prepared, fit: BrandFit, limits: tuple[float, float]) -> di
             preset += (float(np.nanmedian(logged)) - model.outlet) / fit.path.gain
     preset = min(max(preset, limits[0] + room), limits[1] - room)
     return {
-        **asdict(paths.pop(VALVE)),
+        **paths.pop(VALVE).to_dict(),
         "setpoint": model.outlet + fit.path.gain * (preset - model.nominal[0]),
         "preset": preset,
         "nominal": dict(zip(paths, model.nominal[1:], strict=True)),
-        "paths": {name: asdict(path) for name, path in paths.items()},
+        "paths": {name: _signal_path(path) for name, path in paths.items()},
     }
+
+
+def _signal_path(path: ProcessPath) -> dict[str, float]:
+    """Whether it integrates follows from the valve's path."""
+    return {key: value for key, value in path.to_dict().items() if key != "model"}
 
 
 def _outlet_noise(fit: BrandFit) -> float:

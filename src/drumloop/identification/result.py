@@ -10,7 +10,7 @@ from drumloop.identification.brand_fit import BrandFit
 from drumloop.identification.preparing import Prepared
 from drumloop.identification.verdict import Grade, StepTest
 from drumloop.logs.log import Dropped, left_out
-from drumloop.models.dynamics import Fopdt
+from drumloop.models.path import ProcessPath
 from drumloop.results import Figure, Result, Summary, TextTable
 
 
@@ -18,8 +18,8 @@ from drumloop.results import Figure, Result, Summary, TextTable
 class IdentifiedBrand:
     verdict: Grade
     reasons: tuple[str, ...]
-    paths: Mapping[str, Fopdt] = field(default_factory=dict)  # the valve's first; a gain of 0 is no effect found
-    intervals: Mapping[str, Fopdt] = field(default_factory=dict)  # 95%, to either side
+    paths: Mapping[str, ProcessPath] = field(default_factory=dict)  # the valve's first; a gain of 0 is no effect found
+    intervals: Mapping[str, ProcessPath] = field(default_factory=dict)  # 95%, to either side
     rmse: float = math.nan  # of the free run over the whole log
     held_out_rmse: float = math.nan
     last_value_rmse: float = math.nan  # on the same held-out rows
@@ -65,7 +65,7 @@ class Identification(Result):
     def path_table(self, brand: IdentifiedBrand) -> TextTable:
         rows = []
         for name, path in brand.paths.items():
-            cells = list(map(_with_interval, vars(path).values(), vars(brand.intervals[name]).values()))
+            cells = list(map(_with_interval, vars(path).values(), vars(brand.intervals[name]).values()))[:3]
             rows.append([self.columns[name], *(cells if path.gain else ["no effect found", "", ""])])
         return TextTable(("input", "gain", "time constant (s)", "delay (s)"), rows)
 

@@ -9,7 +9,7 @@ import numpy as np
 from drumloop.identification.brand_fit import BrandFit
 from drumloop.identification.excitation import collinear, follows_disturbances, own_movement
 from drumloop.identification.rows import whiten
-from drumloop.models.dynamics import Fopdt
+from drumloop.models.path import ProcessPath
 
 Grade = Literal["good", "weak", "unusable"]
 GRADES: tuple[Grade, ...] = ("good", "weak", "unusable")
@@ -17,7 +17,7 @@ Finding = tuple[Grade, str]
 
 COVERAGE = 1.96  # standard errors to either side of a 95% interval
 PLANNED_STEPS = 8
-_TYPICAL_DRUM = Fopdt(0.1, 26.0, 45.0)
+_TYPICAL_DRUM = ProcessPath(0.1, 26.0, 45.0)
 
 
 def worst(grades: list[Grade]) -> Grade:
@@ -112,7 +112,7 @@ class StepTest:
         )
 
 
-def plan_step_test(path: Fopdt | None, scatter: float, span: float, sample_time: float) -> StepTest:
+def plan_step_test(path: ProcessPath | None, scatter: float, span: float, sample_time: float) -> StepTest:
     """Steps that stand clear of the outlet's `scatter`. Without a credible path, for a slow drum at 1 s."""
     size = 0.05 * span if path is None else min(max(4 * scatter / abs(path.gain), 0.03 * span), 0.15 * span)
     known = path or _TYPICAL_DRUM

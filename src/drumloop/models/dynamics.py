@@ -1,7 +1,6 @@
 """Dead time and first-order lag, sampled exactly for an input that is held between samples."""
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -88,23 +87,3 @@ def sampled(time_constant: Any, delay: Any, step: float) -> tuple[Floats, Floats
 @lru_cache(maxsize=256)
 def _sampled_once(time_constant: float, delay: float, step: float) -> tuple[Floats, Floats]:
     return sampled(np.array(time_constant), np.array(delay), step)
-
-
-@dataclass(frozen=True)
-class Fopdt:
-    """First order plus dead time: `gain exp(-delay s) / (time_constant s + 1)`."""
-
-    gain: float
-    time_constant: float
-    delay: float
-
-    @property
-    def response_time(self) -> float:
-        return self.delay + self.time_constant
-
-    def response(self, inputs: ArrayLike, step: float, before: float = 0.0) -> Floats:
-        """The output at each sample, from rest at the input `before`."""
-        drive = self.gain * np.asarray(inputs, dtype=float)
-        total = np.zeros(len(drive))
-        add_response(float(self.gain * before), drive, *sampled(self.time_constant, self.delay, step), total)
-        return total

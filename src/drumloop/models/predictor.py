@@ -9,8 +9,10 @@ import numpy as np
 from drumloop.arrays import Floats
 from drumloop.engine import law
 from drumloop.errors import InputError, suggest
-from drumloop.models.dynamics import Fopdt, pole, sample_lag
+from drumloop.models.dynamics import pole, sample_lag
 from drumloop.models.elman import Network
+from drumloop.models.evidence import Evidence
+from drumloop.models.path import ProcessPath
 
 if TYPE_CHECKING:
     from drumloop.models.elman_module import Elman
@@ -39,9 +41,10 @@ class BrandModel:
 
     outlet: float
     nominal: tuple[float, ...]
-    paths: tuple[Fopdt, ...]  # the valve's first
+    paths: tuple[ProcessPath, ...]  # the valve's first
     transit: Transit = Transit()
     network: Network | None = None
+    identified: Evidence | None = None
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,8 @@ class Predictor:
     def valve_only(self) -> "Predictor":
         """What a controller that reads no disturbance can use."""
         brands = {
-            name: BrandModel(brand.outlet, brand.nominal[:1], brand.paths[:1]) for name, brand in self.brands.items()
+            name: BrandModel(brand.outlet, brand.nominal[:1], brand.paths[:1], identified=brand.identified)
+            for name, brand in self.brands.items()
         }
         return replace(self, inputs=self.inputs[:1], brands=brands, backup=())
 

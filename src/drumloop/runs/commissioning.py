@@ -15,7 +15,7 @@ from drumloop.control.settings import ControllerSettings
 from drumloop.errors import InputError
 from drumloop.identification.dataset import Dataset, learn_paths, samples_per_period
 from drumloop.identification.rows import Stretch
-from drumloop.models.dynamics import Fopdt
+from drumloop.models.path import ProcessPath
 from drumloop.models.predictor import BrandModel, Predictor
 from drumloop.models.predictor_file import load_predictor, save_predictor
 from drumloop.models.recipe import VALVE
@@ -121,7 +121,7 @@ def commissioning_log(plant: Plant, seed: int = 0) -> Dataset:
 def commissioning_run(plant: Plant, brand: str, seed: int = 0) -> Run:
     """The line as it runs before we come: under a calm PI that somebody tuned for it, plus our dither."""
     true, recipe = plant.brands[brand].path, plant.recipe.brands[brand]
-    path = Fopdt(true.gain, true.time_constant, true.delay + plant.outlet.lag)
+    path = ProcessPath(true.gain, true.time_constant, true.delay + plant.outlet.lag)
     period = samples_per_period(path, plant.sample_time) * plant.sample_time
     delay, lag = path.delay + period, max(path.time_constant, period)
     gains = {"kp": lag / (path.gain * (delay + max(delay, lag))), "ti": lag}

@@ -8,7 +8,8 @@ from pydantic import Field, model_validator
 
 from drumloop.config.load import Source, load
 from drumloop.errors import suggest
-from drumloop.models.dynamics import Fopdt
+from drumloop.models.evidence import Evidence
+from drumloop.models.path import Model, ProcessPath
 from drumloop.models.recipe import OUTLET, THROUGHPUT, VALVE, BrandRecipe, Recipe
 from drumloop.settings import NonNegative, Number, Positive, Settings, SettingsFile, merged, require_order
 
@@ -74,6 +75,7 @@ class Load(Settings):
 class PathSettings(Settings):
     gain: Number = 0.0
     time_constant: NonNegative = 0.0
+    second_time_constant: NonNegative = 0.0
     delay: NonNegative = 0.0
 
 
@@ -89,14 +91,17 @@ class Signal(Probe, PathSettings):
 class Brand(Settings):
     """A value that a brand leaves out is the plant's."""
 
+    model: Model | None = None  # by default it follows from the time constants
     gain: Number
     time_constant: NonNegative
+    second_time_constant: NonNegative = 0.0
     delay: NonNegative
     setpoint: Number = 0.0
     preset: Number | None = None
     water: Number | None = None
     nominal: dict[str, Number] = Field(default_factory=dict)
     paths: dict[str, PathSettings] = Field(default_factory=dict)
+    identified: Evidence | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -107,8 +112,10 @@ class Brand(Settings):
         return self
 
     @property
-    def path(self) -> Fopdt:
-        return Fopdt(self.gain, self.time_constant, self.delay)
+    def path(self) -> ProcessPath:
+        return ProcessPath(
+            self.gain, self.time_constant, self.delay, self.second_time_constant, self.model == "integrating"
+        )
 
 
 class Transport(Settings):

@@ -9,7 +9,7 @@ import numpy as np
 
 from drumloop.arrays import Flags, Floats, Ints
 from drumloop.engine import kernel
-from drumloop.models.dynamics import Fopdt
+from drumloop.models.path import ProcessPath
 from drumloop.models.recipe import THROUGHPUT
 from drumloop.simulation.plant import Plant
 from drumloop.simulation.scenario import BrandChange, Change, Event, Manual, Scenario, SignalEvent, Stop, Swings, Wander
@@ -118,7 +118,7 @@ def _shape(event: Change | Swings | Wander, timeline: Timeline, random: np.rando
         shape = timeline.ramp(event)
     else:
         shape[span] = 1.0
-    return Fopdt(1.0, event.lag, 0.0).response(shape, timeline.step) if event.lag else shape
+    return ProcessPath(1.0, event.lag, 0.0).response(shape, timeline.step) if event.lag else shape
 
 
 def _wander(random: np.random.Generator, kinds: Sequence[tuple[float, float]], count: int, step: float) -> Floats:

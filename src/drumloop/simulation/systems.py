@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from drumloop.config.load import Source
 from drumloop.errors import InputError, suggest
-from drumloop.models.dynamics import Fopdt, lag_delay, pole, sample_lag
+from drumloop.models.dynamics import lag_delay, pole, sample_lag
+from drumloop.models.path import ProcessPath
 from drumloop.models.recipe import OUTLET, VALVE
 from drumloop.simulation.linearise import linear_paths
 from drumloop.simulation.plant import Plant, load_plant
@@ -49,13 +49,20 @@ def from_control(system: Any, delay: float = 0.0, signals: Mapping[str, Any] | N
         >>> plant = drumloop.from_control(control.tf(0.1, [60, 1]), delay=32.0, setpoint=18.0)
     """
     paths = {
-        name: asdict(from_system(*(one if isinstance(one, tuple) else (one,)))) for name, one in (signals or {}).items()
+        name: {
+            key: value
+            for key, value in from_system(*(one if isinstance(one, tuple) else (one,))).to_dict().items()
+            if key != "model"
+        }
+        for name, one in (signals or {}).items()
     }
     sampling = {"sample_time": system.dt} if system.isdtime(strict=True) else {}
-    return load_plant({"kind": "fopdt", **asdict(from_system(system, delay)), "signals": paths, **sampling, **settings})
+    return load_plant(
+        {"kind": "fopdt", **from_system(system, delay).to_dict(), "signals": paths, **sampling, **settings}
+    )
 
 
-def to_system(path: Fopdt, step: float, **names: str) -> Any:
+def to_system(path: ProcessPath, step: float, **names: str) -> Any:
     """The sampled transfer function, which holds any fractional delay exactly."""
     import control
 
@@ -65,7 +72,7 @@ def to_system(path: Fopdt, step: float, **names: str) -> Any:
     return control.tf(numerator, [1, -keep, *[0] * (int(whole) + 1)], step, **names)
 
 
-def from_system(system: Any, delay: float = 0.0) -> Fopdt:
+def from_system(system: Any, delay: float = 0.0) -> ProcessPath:
     """A stable first-order system, continuous or sampled, with `delay` added to any that its samples hold."""
     import control
 
@@ -73,14 +80,14 @@ def from_system(system: Any, delay: float = 0.0) -> Fopdt:
         raise InputError("The system has several inputs or outputs. Pick one path, as in system[0, 0].")
     numerator, denominator = (np.trim_zeros(np.asarray(one[0][0], dtype=float), "f") for one in control.tfdata(system))
     if system.isctime() and len(numerator) == 1 and len(denominator) == 2 and denominator[0] * denominator[1] > 0:
-        return Fopdt(numerator[0] / denominator[1], denominator[0] / denominator[1], delay)
+        return ProcessPath(numerator[0] / denominator[1], denominator[0] / denominator[1], delay)
     poles, zeros = np.trim_zeros(denominator, "b"), np.trim_zeros(numerator, "b")
     whole = len(denominator) - len(numerator) - 1
     is_first_order = len(poles) == 2 and 0 < -poles[1] / poles[0] < 1 and len(zeros) in (1, 2) and whole >= 0
     if system.isdtime(strict=True) and system.dt is not True and is_first_order and zeros[0] * zeros[-1] > 0:
         time_constant = -system.dt / math.log(-poles[1] / poles[0])
         held = lag_delay(whole + zeros[1:].sum() / zeros.sum(), time_constant, system.dt)
-        return Fopdt(zeros.sum() / poles.sum(), time_constant, held + delay)
+        return ProcessPath(zeros.sum() / poles.sum(), time_constant, held + delay)
     raise InputError(
         "The system is not a stable first-order lag with dead time. Give it without a Pade delay and pass "
         "delay=, or run `identify` on its step response for the nearest fit."

@@ -8,21 +8,21 @@ from drumloop.arrays import Flags, Floats
 from drumloop.engine import kernel
 from drumloop.identification.rows import Rows
 from drumloop.models.assemble import running_model
-from drumloop.models.dynamics import Fopdt
+from drumloop.models.path import ProcessPath
 from drumloop.models.predictor import Predictor
 from drumloop.models.running import RunningModel
 
 
-def dead_time_steps(path: Fopdt, period: float) -> int:
+def dead_time_steps(path: ProcessPath, period: float) -> int:
     return max(round(path.delay / period), 1)
 
 
-def offset_rate(path: Fopdt, period: float) -> float:
+def offset_rate(path: ProcessPath, period: float) -> float:
     """The share of its error by which the offset estimate moves in a period: a lag of a third of the horizon."""
     return 1 - math.exp(-3 / dead_time_steps(path, period))
 
 
-def predictable(rows: Rows, path: Fopdt) -> Flags:
+def predictable(rows: Rows, path: ProcessPath) -> Flags:
     """The scored rows that lie a horizon after a reading, and two response times into their stretch."""
     steps = dead_time_steps(path, rows.period)
     settled = rows.age >= steps + 2 * path.response_time / rows.period

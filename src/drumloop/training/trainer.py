@@ -19,7 +19,7 @@ from drumloop.identification.preparing import Prepared
 from drumloop.identification.rows import Rows
 from drumloop.logs.split import Split, groups_of, split_by_group, split_in_time
 from drumloop.logs.weights import dynamic_weights
-from drumloop.models.dynamics import Fopdt
+from drumloop.models.path import ProcessPath
 from drumloop.models.predictor import Predictor
 from drumloop.options import names, require_positive, require_seed
 from drumloop.progress import progress_of
@@ -214,7 +214,7 @@ def _test_scores(rows: Rows, parts: Split, predictor: Predictor, split: Training
     return {name: Score(ahead.mae, ahead.rmse, free.rmse) for name, (ahead, free) in errors.items()}
 
 
-def _arx(rows: Rows, path: Fopdt, training: Flags, wanted: Flags) -> Floats:
+def _arx(rows: Rows, path: ProcessPath, training: Flags, wanted: Flags) -> Floats:
     """A regression of the outlet a dead time ahead on the recent outlet and inputs, for the `wanted` rows."""
     steps, signals = dead_time_steps(path, rows.period), np.vstack([rows.outlet, rows.inputs])
     # Far enough back for the slowest disturbance to have come through, and no further than the rows can bear.

@@ -5,7 +5,7 @@ import math
 from scipy.optimize import brentq
 
 from drumloop.control.gains import Gains
-from drumloop.models.dynamics import Fopdt
+from drumloop.models.path import ProcessPath
 
 SHARPEST_DERIVATIVE = 10.0  # td over its filter
 
@@ -15,7 +15,7 @@ def least_filter(td: float, period: float) -> float:
     return max(td / SHARPEST_DERIVATIVE, period / 2) if td else 0.0
 
 
-def by_rules(path: Fopdt, probe_lag: float, period: float, pi_only: bool = False) -> dict[str, Gains]:
+def by_rules(path: ProcessPath, probe_lag: float, period: float, pi_only: bool = False) -> dict[str, Gains]:
     """The probe's lag is shared between the delay and the time constant, and sampling adds a period of delay."""
     gain, delay = path.gain, path.delay + probe_lag / 2 + period
     lag = max(path.time_constant + probe_lag / 2, period / 2)

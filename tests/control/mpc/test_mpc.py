@@ -6,7 +6,7 @@ import drumloop
 from drumloop.control.build import load_controller
 from drumloop.control.mpc.problem import Problem
 from drumloop.control.mpc.solvers import Ipopt
-from drumloop.models.dynamics import Fopdt
+from drumloop.models.path import ProcessPath
 from drumloop.models.status import SOLVER_FAILED
 from drumloop.runs.commissioning import build_controllers
 from drumloop.simulation.conditions import Conditions
@@ -102,7 +102,7 @@ def test_a_start_outside_the_band_gives_a_bounded_move_a_status_and_recovery(tex
     stepper = drumloop.Stepper({"kind": "elman-mpc", "soft_band": 0.5, "rate": 1.0}, textbook_plant)
     valves, statuses = [50.0], []
     for _ in range(150):
-        outlet = 20 + Fopdt(0.1, 60, 30).response(np.append(valves[1:], 0) - 50, 5.0)[-1]
+        outlet = 20 + ProcessPath(0.1, 60, 30).response(np.append(valves[1:], 0) - 50, 5.0)[-1]
         move = stepper.step(18.0, {"outlet_moist": outlet, "valve": valves[-1]})
         valves.append(move.valve)
         statuses.append(move.status)
