@@ -9,15 +9,15 @@ from drumloop.arrays import Flags
 from drumloop.errors import InputError
 from drumloop.identification.dataset import SEARCHED_PERIODS, WARM_UP, Dataset, samples_per_period
 from drumloop.identification.excitation import FEW_MOVES, count_moves, feedback_evidence
-from drumloop.identification.paths import PathFit, fit_paths
+from drumloop.identification.paths import Past, PathFit, fit_first_order, fit_paths
 from drumloop.identification.rows import Rows
-from drumloop.models.path import ProcessPath
+from drumloop.models.path import MODELS, Model, ProcessPath
 
 FEWEST_ROWS = 20
 SCOUTED_ROWS = 4000
 SURE = 0.05  # a gain's standard error, as a share of it
-SEARCHED_ROWS = 30_000  # a longer log is refined from a search of this many
-OPEN_LOOP_ROWS = 50_000  # a longer open-loop log is fitted on means
+FINE_ROWS = 20_000  # a longer log is fitted on means
+SHORTEST_DELAY = 2.0  # periods; one below this is fitted again on a finer period
 TRAINED_SHARE = 0.7
 _LOOPS = {"auto": None, "open": False, "closed": True}
 
@@ -33,7 +33,7 @@ class BrandFit:
 
     @property
     def path(self) -> ProcessPath:
-        return self.whole.model.paths[0]
+        return self.whole.paths[0]
 
     @property
     def rows(self) -> Rows:
@@ -54,15 +54,32 @@ class BrandFit:
     def held_out_errors(self) -> tuple[float, float]:
         """The free-run error there of a fit to the earlier rows, and that of holding the last value before them."""
         rows, later = self.rows, self.rows.weighted(self.held_out)
-        earlier = rows.weighted(~self.held_out)
-        fit = fit_paths(earlier, self.longest_delay, self.closed_loop, start=self.whole)
-        return later.rms(fit.residual), later.rms(rows.outlet - rows.outlet[np.flatnonzero(earlier.weight)[-1]])
+        fit = self.whole.refitted(~self.held_out)
+        return later.rms(fit.residual), later.rms(rows.outlet - rows.outlet[np.flatnonzero(fit.rows.weight)[-1]])
+
+    def rows_at(self, samples: int) -> Rows:
+        """For a model that runs from rest, on means of `samples`. An open loop's past is put in as it was estimated."""
+        if self.closed_loop:
+            return _settled(self.dataset.all_rows(self.brand, samples))
+        shapes, amounts = self.whole.solution.start_effect()
+        mean, valve_moved = self.rows.stretch_means, shapes[1] * self.path.gain
+        moved = mean((shapes * amounts).sum(axis=0) * valve_moved) / (mean(valve_moved**2) + 1e-300)
+        rows = self.dataset.all_rows(self.brand, samples, lead_in=True)
+        rows.inputs[0, rows.age == 0] += moved[self.rows.age == 0]
+        return rows
 
 
 def loop_kind(loop: str) -> bool | None:
     if loop.casefold() not in _LOOPS:
         raise InputError(f"--loop is {loop!r}. Choose from: {', '.join(_LOOPS)}.")
     return _LOOPS[loop.casefold()]
+
+
+def model_kind(model: str) -> Model | None:
+    kinds: dict[str, Model | None] = {"auto": None} | {kind: kind for kind in MODELS}
+    if model.casefold() not in kinds:
+        raise InputError(f"--model is {model!r}. Choose from: {', '.join(kinds)}.")
+    return kinds[model.casefold()]
 
 
 def why_unfit(dataset: Dataset, brand: str) -> str | None:
@@ -79,29 +96,35 @@ def why_unfit(dataset: Dataset, brand: str) -> str | None:
     return None if any(np.ptp(one.outlet) for one in stretches) else "The output never changes."
 
 
-def fit_brand(dataset: Dataset, brand: str, samples: int | None = None, closed_loop: bool | None = None) -> BrandFit:
-    """The period, as `samples` to a row, and the kind of loop follow from the data unless they are given."""
-    fine = max(dataset.length(brand) // OPEN_LOOP_ROWS, 1)
+def fit_brand(dataset: Dataset, brand: str, closed_loop: bool | None = None, model: Model | None = None) -> BrandFit:
+    """The kind of loop and the structure follow from the data unless they are given."""
+    fine = max(dataset.length(brand) // FINE_ROWS, 1)
     alone = len(dataset.inputs) == 1
     natural = cache(lambda: _natural_samples(dataset, brand))
     if closed_loop is None:
-        # The whitened fit is right in either kind of loop, so it is also the one for a log in doubt.
+        # A closed loop's fit is right in either kind of loop, so it is also the one for a log in doubt.
         is_step_test = _is_stepped(dataset.all_rows(brand, fine))
         closed_loop = not (is_step_test or (alone and _is_open(dataset, brand, natural())))
     if closed_loop:
-        samples = samples or natural()
-        rows = _closed_loop_rows(dataset, brand, samples)
-        longest = min(SEARCHED_PERIODS, len(rows) / 4) * rows.period
-        start = fit_paths(rows.liveliest(SEARCHED_ROWS), longest) if len(rows) > 1.5 * SEARCHED_ROWS else None
-        whole = fit_paths(rows, longest, start=start, at_rest=True)
-        return BrandFit(dataset, brand, True, samples, longest, whole)
-    samples = samples or (min(fine, natural()) if fine > 1 else 1)
+        fit = _fit_closed_loop(dataset, brand, natural(), model)
+        while fit.samples > fine and fit.path.delay < SHORTEST_DELAY * fit.rows.period:
+            fit = _fit_closed_loop(dataset, brand, max(fit.samples // 3, fine), model)
+        return fit
+    samples = min(fine, natural()) if fine > 1 else 1
     rows = dataset.all_rows(brand, samples, lead_in=True)
     # Far back, a slow disturbance matches something by chance.
     reach = 5000 * rows.period if alone else SEARCHED_PERIODS * natural() * dataset.sample_time
     longest = min(rows.age.max() / 2 * rows.period, reach)
-    whole = fit_paths(rows, longest, False, _unknown_past(dataset, brand, rows))
+    whole = fit_paths(rows, longest, False, _past(dataset, brand, rows), model)
     return BrandFit(dataset, brand, False, samples, longest, whole)
+
+
+def _fit_closed_loop(dataset: Dataset, brand: str, samples: int, model: Model | None) -> BrandFit:
+    rows = _closed_loop_rows(dataset, brand, samples)
+    longest = min(SEARCHED_PERIODS, len(rows) / 4) * rows.period
+    given = _past(dataset, brand, rows).given
+    whole = fit_paths(rows, longest, True, Past(~given, np.zeros_like(given), given), model)
+    return BrandFit(dataset, brand, True, samples, longest, whole)
 
 
 def _is_stepped(rows: Rows) -> bool:
@@ -110,9 +133,15 @@ def _is_stepped(rows: Rows) -> bool:
 
 
 def _closed_loop_rows(dataset: Dataset, brand: str, samples: int) -> Rows:
-    """A log in short pieces gives up some of its warm-up rather than all of its rows."""
     # A quick controller answers the noise within a period. Fitted to that, the plant would be the controller's inverse.
-    rows = replace(dataset.all_rows(brand, samples), least_lag=int(samples > 1))
+    rows = replace(dataset.all_rows(brand, samples, lead_in=True), least_lag=int(samples > 1))
+    # A valve that stands still at first, as in a heat-up at full power, has a past that one value describes.
+    is_still = len(rows.inputs) == 1 and np.count_nonzero(np.diff(rows.inputs[0, : WARM_UP // 2])) <= 1
+    return rows if is_still and not rows.first.any() else _settled(rows)
+
+
+def _settled(rows: Rows) -> Rows:
+    """A log in short pieces gives up some of its warm-up rather than all of its rows."""
     settled = rows.after(min(WARM_UP, np.median(rows.age)))
     return settled if settled.weight.sum() > rows.weight.sum() / 10 else rows
 
@@ -129,11 +158,12 @@ def _scout(dataset: Dataset, brand: str, view: int) -> tuple[float, int]:
     samples = min(max(dataset.length(brand) // view, 1), coarsest)
     while True:
         rows = _closed_loop_rows(dataset, brand, samples).liveliest(SCOUTED_ROWS)
-        fit = fit_paths(rows, min(4 * SEARCHED_PERIODS, len(rows) / 6) * rows.period)
-        path = fit.model.paths[0]
+        longest = min(4 * SEARCHED_PERIODS, len(rows) / 6) * rows.period
+        fit = fit_first_order(rows, longest, np.ones(len(rows), dtype=bool))
+        path = fit.paths[0]
         wanted = samples_per_period(path, dataset.sample_time)
         if 3 * wanted > samples:
-            return fit.errors[0].gain / max(abs(path.gain), 1e-300), min(wanted, coarsest)
+            return fit.solution.errors()[0] / max(abs(path.gain), 1e-300), min(wanted, coarsest)
         samples = max(wanted, samples // 6)
 
 
@@ -142,7 +172,8 @@ def _is_open(dataset: Dataset, brand: str, samples: int) -> bool:
     rows = dataset.all_rows(brand, samples, lead_in=True).liveliest(2 * SCOUTED_ROWS)
     longest = min(SEARCHED_PERIODS, len(rows) / 4) * rows.period
     # A long search can lock on to a periodic test signal half a cycle late, with the wrong sign.
-    fits = (fit_paths(rows, reach, False, _unknown_past(dataset, brand, rows)) for reach in (longest, longest / 4))
+    unknown = np.ones(len(rows), dtype=bool)
+    fits = (fit_first_order(rows, reach, unknown, white=True) for reach in (longest, longest / 4))
     fit = min(fits, key=lambda one: rows.rms(one.residual))
     missed = rows.rms(fit.residual) / max(rows.spread(rows.outlet), 1e-300)
     # A periodic test signal is partly foretold by anything periodic, such as the little that a close fit misses.
@@ -152,9 +183,12 @@ def _is_open(dataset: Dataset, brand: str, samples: int) -> bool:
     return missed < 0.4 and not any(sigmas > certain or (sigmas > 4 and share > telling) for sigmas, share in evidence)
 
 
-def _unknown_past(dataset: Dataset, brand: str, rows: Rows) -> Flags:
-    """A stretch's past is estimated, except where the user gave it or a lone step needs it to have been rest."""
-    unknown, first = rows.age == 0, dataset.of_brand(brand)[0]
-    valve = first.inputs[0]
-    unknown[0] = first.before is None and np.ptp(valve[len(valve) // 2 :]) > 0.3 * np.ptp(valve)
-    return np.asarray(unknown)
+def _past(dataset: Dataset, brand: str, rows: Rows) -> Past:
+    """A stretch's past is estimated, except where the user gave it or a step test may need it to have been rest."""
+    first, in_first = dataset.of_brand(brand)[0], rows.first == 0
+    valve, given = first.inputs[0], in_first & (first.before is not None)
+    waited = int(np.argmax(valve != valve[0]))
+    if waited >= max(FEWEST_ROWS // 2, 0.02 * len(valve)):
+        return Past(~in_first, in_first & ~given, given)
+    keeps_moving = np.ptp(valve[len(valve) // 2 :]) > 0.3 * np.ptp(valve)
+    return Past(~in_first | (keeps_moving & ~given), np.zeros_like(given), given)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from drumloop.arrays import Floats
-from drumloop.identification.paths import PathFit, fit_paths
+from drumloop.identification.paths import PathFit, fit_first_order
 from drumloop.identification.rows import NOISE_ORDER, Rows, Stretch
 from drumloop.identification.statistics import describe_signal, fit_backup
 from drumloop.models.path import ProcessPath
@@ -38,6 +38,10 @@ class Dataset:
     def length(self, brand: str) -> int:
         return sum(len(stretch.outlet) for stretch in self.of_brand(brand))
 
+    def setpoint_range(self, brand: str) -> float:
+        """The most that the setpoint moves within a stretch."""
+        return max((float(np.ptp(one.setpoint)) for one in self.of_brand(brand) if one.setpoint is not None), default=0)
+
     def all_rows(self, brand: str, samples: int, lead_in: bool = False) -> Rows:
         """Means of `samples` samples. With `lead_in`, each stretch opens with a row for its past:
         its first readings, and the valve before."""
@@ -59,7 +63,7 @@ class Dataset:
 
     def fit(self, brand: str, samples: int) -> PathFit:
         rows = self.rows(brand, samples)
-        return fit_paths(rows, min(SEARCHED_PERIODS, len(rows) / 4) * rows.period)
+        return fit_first_order(rows, min(SEARCHED_PERIODS, len(rows) / 4) * rows.period, np.ones(len(rows), dtype=bool))
 
     def period_from_fit(self, samples: int) -> float:
         """The period that suits the first brand's valve path, as fitted on means of `samples` samples."""

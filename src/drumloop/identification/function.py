@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from drumloop.identification.brand_fit import loop_kind
+from drumloop.identification.brand_fit import loop_kind, model_kind
 from drumloop.identification.judging import identify_log
 from drumloop.identification.plant_file import refuse_edited, refuse_reserved, write_plant
 from drumloop.identification.preparing import Columns, Preparation, prepare
@@ -27,6 +27,8 @@ def identify(
     report: PathLike | None = None,
     brand: str | None = None,
     mode: str | None = None,
+    setpoint: str | None = None,
+    model: str = "auto",
     loop: str = "auto",
     input_range: tuple[float, float] | None = None,
     progress: OnProgress | None = None,
@@ -43,6 +45,8 @@ def identify(
         report: An HTML page of the data against the model.
         brand: The column of the product being run.
         mode: The column that says manual or automatic.
+        setpoint: The column of the controller's setpoint, whose changes then count as a test signal.
+        model: `first-order`, `second-order` or `integrating`, if the log is not to decide.
         loop: `open` or `closed`, if the log is not to decide.
         input_range: The input's limits.
         progress: Gets each step's label and the share that is done. Returning False cancels.
@@ -56,10 +60,11 @@ def identify(
     if out is not None:
         refuse_edited(out)
     reading, how = sort_options(options, ReadOptions, Preparation)
-    closed_loop, read = loop_kind(loop), read_log(log, reading.with_labels(brand))
-    prepared = prepare(read, Columns.find(read, input, output, names(disturbances), brand, mode), how)
+    closed_loop, kind = loop_kind(loop), model_kind(model)
+    read = read_log(log, reading.with_labels(brand))
+    prepared = prepare(read, Columns.find(read, input, output, names(disturbances), brand, mode, setpoint), how)
     refuse_reserved(prepared)
-    result = identify_log(prepared, closed_loop, input_range)
+    result = identify_log(prepared, closed_loop, input_range, kind)
     if out is not None and result.plant is not None:
         load_plant(result.plant)
         result = replace(result, backup=write_plant(out, result.plant, f"Verdict: {result.verdict}. {result.reason}"))

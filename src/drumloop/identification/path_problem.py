@@ -1,249 +1,216 @@
-"""The least-squares problem of a FOPDT path per input, and the ways to improve on a solution."""
+"""The most likely paths of one structure, with the noise's spectrum fitted along with them.
+
+In closed loop the valve answers the same drift that the model misses, and plain least squares then gives a gain that
+is far too low. Weighted by its own spectrum, the residual has nothing left for the valve to have known.
+"""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
+from scipy.linalg import eigh
 
 from drumloop.arrays import Flags, Floats
 from drumloop.identification.least_squares import descend
-from drumloop.identification.rows import Rows, noise_filter, whiten
-from drumloop.models.predictor import transit_change
+from drumloop.identification.rows import Rows
+from drumloop.identification.spectrum import Noise, Spectrum
+from drumloop.identification.starts import Starts
 
-SHORTEST_TIME_CONSTANT = 0.05  # periods
-SECOND_LAG_PRICE = 25.0  # in twice the log-likelihood; the errors of averaging alone can bring 8
-LEAST_SECOND_LAG, LADDER = 2.0, 1.3  # periods, and the factor from each one that is tried to the next
+# A path's parameters, in periods. The two slopes of the transit time follow the last path's.
+GAIN, SLOW_LAG, DELAY, QUICK_LAG = range(4)
+SHORTEST_LAG = 0.05
+MOST_STEPS = 50
 
 
+def paths_of(parameters: Floats) -> Floats:
+    """A view with a row per input."""
+    return parameters[:-2].reshape(-1, 4)
+
+
+@dataclass(frozen=True, eq=False)
 class PathProblem:
-    """Parameters: gain, log time constant and lag per input (in periods), the offset, and the two transit slopes."""
+    """Each input is delayed, and passes through a quick lag and then a slow one or an integrator."""
 
-    def __init__(self, rows: Rows, longest: int, unknown_past: Flags | None) -> None:
-        self.rows, self.count = rows, len(rows.inputs)
-        self.past, self.fading = None, np.zeros(0)
-        if unknown_past is not None and unknown_past.any():
-            self.rows = replace(rows, inputs=rows.inputs.copy())
-            self.past = replace(rows, inputs=unknown_past[None].astype(np.float64))
-        self.nominal = np.average(rows.inputs, axis=1, weights=rows.weight)
-        self.taps, self.transit = np.ones(1), np.zeros((2, len(rows)))
-        low = [-np.inf, math.log(SHORTEST_TIME_CONSTANT), 0.0] * self.count + [-np.inf, 0, 0]
-        high = [np.inf, math.log(10 * len(rows)), longest + 1.0] * self.count + [np.inf, longest, longest]
-        self.bounds = np.array(low), np.array(high)
-        self.bounds[0][2] = rows.least_lag
+    rows: Rows
+    spectrum: Spectrum
+    longest: int  # delay
+    unknown_start: Flags  # the rows of stretches that may not have begun at rest
+    present: Flags  # per input: whether it has a path
+    two_stage: Flags  # per input: whether its path has the quick lag
+    integrating: bool = False
+    transit: Floats | None = None  # [slower or faster, row]: by how much the throughput stretches the delays
+    bends: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # transformed terms that are fitted and dropped
 
-    def path(self, parameters: Floats, index: int) -> tuple[Floats, Floats, Floats, float]:
-        """A path's unit response, its drive, the drive's slope against the lag, and its pole."""
-        pole = math.exp(-math.exp(-parameters[3 * index + 1]))
-        drive, slope = self.rows.aligned(index, parameters[3 * index + 2] + parameters[-2:] @ self.transit)
-        drive -= self.nominal[index]
-        return self.rows.lagged(drive, pole), drive, slope, pole
+    @cached_property
+    def free(self) -> Flags:
+        free = np.ones((len(self.present), 4), dtype=bool)
+        free[:, SLOW_LAG], free[:, QUICK_LAG] = not self.integrating, self.two_stage
+        sides = np.zeros(2, dtype=bool) if self.transit is None else self.transit.any(axis=1)
+        return np.append(free & self.present[:, None], sides)
+
+    @cached_property
+    def bounds(self) -> tuple[Floats, Floats]:
+        slowest, count = 30.0 * len(self.rows), len(self.present)
+        low = np.array([-np.inf, SHORTEST_LAG, 0.0, SHORTEST_LAG] * count + [0, 0])
+        high = np.array([np.inf, slowest, self.longest + 1.0, slowest] * count + [self.longest] * 2)
+        low[DELAY] = self.rows.least_lag
+        return low, high
+
+    def delayed(self, parameters: Floats, index: int, signal: Floats | None = None) -> tuple[Floats, Floats]:
+        """An input, or a `signal` in its place, after its delay; and its slope against that delay."""
+        lag = np.full(len(self.rows), paths_of(parameters)[index, DELAY])
+        if self.transit is not None:
+            lag += parameters[-2:] @ self.transit
+        return self.rows.delayed(self.rows.inputs[index] if signal is None else signal, lag)
+
+    def quick_stage(self, parameters: Floats, index: int, drive: Floats) -> Floats:
+        if not self.two_stage[index]:
+            return drive
+        return self.rows.lagged(drive, math.exp(-1 / paths_of(parameters)[index, QUICK_LAG]))
+
+    def slow_stage(self, parameters: Floats, index: int, drive: Floats) -> Floats:
+        if self.integrating:
+            return self.rows.integrated(drive)
+        return self.rows.lagged(drive, math.exp(-1 / paths_of(parameters)[index, SLOW_LAG]))
+
+    def through_lags(self, parameters: Floats, index: int, drive: Floats) -> Floats:
+        return self.slow_stage(parameters, index, self.quick_stage(parameters, index, drive))
+
+    def response(self, parameters: Floats, index: int, signal: Floats | None = None) -> Floats:
+        """At a gain of 1, from rest at the start of each stretch."""
+        return self.through_lags(parameters, index, self.delayed(parameters, index, signal)[0])
 
     def run(self, parameters: Floats) -> Floats:
-        total = np.full(len(self.rows), parameters[-3])
-        for index in np.flatnonzero(parameters[:-3:3]).tolist():
-            total += parameters[3 * index] * self.path(parameters, index)[0]
-        if self.past is not None and parameters[0]:
-            # The valve before each stretch enters linearly, so it is solved for rather than searched.
-            drive, _ = self.past.aligned(0, parameters[2] + parameters[-2:] @ self.transit)
-            self.fading = parameters[0] * self.past.lagged(drive, math.exp(-math.exp(-parameters[1])))
-            change = self.along_past((self.rows.outlet - total) * self.rows.weight)
-            self.rows.inputs[0] += change * self.past.inputs[0]
-            total += change * self.fading
+        total = np.zeros(len(self.rows))
+        for index in np.flatnonzero(self.present).tolist():
+            total += paths_of(parameters)[index, GAIN] * self.response(parameters, index)
         return total
 
-    def along_past(self, scored: Floats) -> Floats:
-        """Per stretch, the multiple of its fading past that comes nearest."""
-        first, shape = self.rows.first, self.fading * self.rows.weight
-        energy = np.bincount(first, shape**2) + 1e-6 * np.max(self.fading**2) + 1e-300
-        return np.asarray((np.bincount(first, shape * scored) / energy)[first])
+    def start_shapes(self, parameters: Floats) -> Floats:
+        """What a stretch's unknown past can add: the slow stage's own motion, and a valve that had been elsewhere."""
+        age = self.rows.age
+        own = age if self.integrating else np.exp(-age / max(parameters[SLOW_LAG], self.quick_lag(parameters)))
+        return np.asarray(np.array([own, self.response(parameters, 0, 1.0 * (age == 0))]) * self.unknown_start)
 
-    def scored(self, values: Floats) -> Floats:
-        return (whiten(values, self.taps) if len(self.taps) > 1 else values) * self.rows.weight
+    def quick_lag(self, parameters: Floats) -> float:
+        return float(parameters[QUICK_LAG]) if self.two_stage[0] else 0.0
 
-    def cost(self, parameters: Floats) -> float:
-        residual = self.scored(self.run(parameters) - self.rows.outlet)
-        return float(residual @ residual)
+    def derivatives(self, parameters: Floats) -> Floats:
+        """Of the run, against each free parameter."""
+        rows, columns = self.rows, np.zeros((len(parameters), len(self.rows)))
+        for index in np.flatnonzero(self.present).tolist():
+            (gain, slow, _, quick), own = paths_of(parameters)[index], columns[4 * index : 4 * index + 4]
+            drive, slope = self.delayed(parameters, index)
+            between = self.quick_stage(parameters, index, drive)
+            own[GAIN] = self.slow_stage(parameters, index, between)
+            own[DELAY] = gain * self.through_lags(parameters, index, slope)
+            if not self.integrating:
+                own[SLOW_LAG] = gain * _against_lag(rows, between, own[GAIN], slow)
+            if self.two_stage[index]:
+                own[QUICK_LAG] = gain * self.slow_stage(parameters, index, _against_lag(rows, drive, between, quick))
+            if self.transit is not None:
+                for side, change in enumerate(self.transit):
+                    columns[side - 2] += gain * self.through_lags(parameters, index, slope * change)
+        return np.asarray(columns[self.free])
 
-    def columns(self, parameters: Floats) -> Floats:
-        """The scored residual's derivatives, and then itself."""
-        if self.past is not None:
-            self.run(parameters)
-        rows, columns = self.rows, np.zeros((len(parameters) + 1, len(self.rows)))
-        columns[-4], columns[-1] = 1.0, parameters[-3] - rows.outlet
-        for index in range(self.count):
-            gain = parameters[3 * index]
-            response, drive, slope, pole = self.path(parameters, index)
-            columns[3 * index] = response
-            columns[-1] += gain * response
-            # The lag's own state, one row back, less its drive is (response - drive) / pole.
-            per_log = math.exp(-parameters[3 * index + 1]) / (1 - pole)
-            columns[3 * index + 1] = gain * per_log * rows.lagged(response - drive, pole)
-            columns[3 * index + 2] = gain * rows.lagged(slope, pole)
-            for side in np.flatnonzero(self.transit.any(axis=1)):
-                columns[side - 3] += gain * rows.lagged(slope * self.transit[side], pole)
-        for column in columns:
-            column[:] = self.scored(column)
-            if len(self.fading):
-                column -= self.along_past(column) * self.fading * rows.weight
-        return columns
+    def at(self, parameters: Floats, near: Noise | None = None) -> "Solution":
+        """The solution with just these parameters. `near` is a noise that is about right."""
+        parameters = np.clip(parameters, *self.bounds)
+        missed = self.rows.outlet - self.run(parameters)
+        shapes = self.start_shapes(parameters) if self.unknown_start.any() else np.zeros((0, len(missed)))
+        transformed = self.spectrum.transform(np.vstack([missed, shapes]))
+        noise = near or self.spectrum.fit(transformed[0] ** 2)
+        weights = self.spectrum.weights(noise.variance)
+        starts = Starts(self.spectrum.first_row, transformed[1:], self.bends, weights)
+        left = starts.removed(transformed[:1])[0] / weights
+        return Solution(self, parameters, self.spectrum.fit(left**2, noise), transformed)
 
-    def normal_equations(self, parameters: Floats) -> tuple[Floats, Floats]:
-        columns = self.columns(parameters)
-        products = columns @ columns.T
-        # A lag or delay that the data hardly shows would otherwise take a wild step, and stall all the others.
-        shapes = np.flatnonzero(np.arange(len(parameters)) % 3)
-        products[shapes, shapes] += products[-1, -1] / len(self.rows)
-        return products[:-1, :-1], products[:-1, -1]
+    def solve(self, start: Floats, near: Noise | None = None, tolerance: float = 0.05) -> "Solution":
+        """Descend until twice the log-likelihood gains less than `tolerance` a step."""
+        best = latest = self.at(start, near)
+        free = self.free
 
-    def refine(self, parameters: Floats, tolerance: float) -> Floats:
-        before = self.cost(parameters)
-        for better, cost in islice(descend(self.cost, self.normal_equations, parameters, self.bounds), 60):
-            parameters = better
-            if before - cost <= tolerance * cost:
+        def cost(values: Floats) -> float:
+            nonlocal latest
+            parameters = best.parameters.copy()
+            parameters[free] = values
+            latest = self.at(parameters, best.noise)
+            return latest.cost
+
+        low, high = self.bounds
+        steps = descend(cost, lambda _: best.normal_equations(), best.parameters[free], (low[free], high[free]))
+        for _ in islice(steps, MOST_STEPS):
+            before, best = best, latest
+            if before.cost - best.cost < tolerance:
                 break
-            before = cost
-        return parameters
+        return best
 
-    def search(self, parameters: Floats, longest: int) -> Floats:
-        """Try each path afresh against what the others leave, and keep it where it does better."""
-        for index in range(self.count):
-            trial = parameters.copy()
-            trial[3 * index] = 0.0
-            left = self.rows.outlet - self.run(trial)
-            gain, time_constant, lag = _search_path(self.rows, index, left, self.taps, longest)
-            trial[3 * index : 3 * index + 3] = gain, math.log(time_constant), lag + 0.01
-            trial[-3] += np.average(self.rows.outlet - self.run(trial), weights=self.rows.weight)
-            parameters = min(parameters, trial, key=self.cost)
-        return parameters
 
-    def update_noise(self, parameters: Floats) -> None:
-        self.taps = noise_filter(self.rows.outlet - self.run(parameters), self.rows.weight)
+@dataclass(frozen=True, eq=False)
+class Solution:
+    problem: PathProblem
+    parameters: Floats
+    noise: Noise
+    transformed: Floats  # what the run misses, and then the start shapes
 
-    def settle(self, parameters: Floats) -> tuple[Floats, float]:
-        """Refine the noise model and the paths in turn, until the valve's gain stands still."""
-        for turn in range(30):
-            self.update_noise(parameters)
-            before, parameters = parameters[0], self.refine(parameters, 1e-4)
-            if turn and abs(parameters[0] - before) <= 2e-3 * abs(before):
-                break
-        return parameters, self.cost(parameters)
+    @property
+    def cost(self) -> float:
+        return self.noise.cost
 
-    def hopped(self, parameters: Floats, periods: float) -> Floats:
-        """Every delay moved at its lag's expense, and inversely proportional to the throughput."""
-        trial = parameters.copy()
-        trial[2:-3:3] += periods
-        trial[1:-3:3] = np.log(np.maximum(np.exp(trial[1:-3:3]) - periods, 1.0))
-        trial[-2:] = trial[2] * self.transit.any(axis=1)
-        return np.clip(trial, *self.bounds)
+    @property
+    def paths(self) -> Floats:
+        return paths_of(self.parameters)
 
-    def follow_throughput(self, parameters: Floats) -> float:
-        """Let the delays stretch from now on. Returns how many periods after the throughput they do."""
-        throughput = self.rows.throughput
-        if not throughput or self.nominal[throughput] <= 0:
-            return 0.0
-        lag = max(float(parameters[3 * throughput + 2] - parameters[2]), 0.0) + 1
-        flow, _ = self.rows.aligned(throughput, np.full(len(self.rows), lag))
-        change = transit_change(flow, self.nominal[throughput])
-        self.transit = np.array([np.maximum(change, 0), np.minimum(change, 0)])
-        return lag
+    def starts(self, variance: Floats | None = None) -> Starts:
+        spectrum = self.problem.spectrum
+        weights = spectrum.weights(self.noise.variance if variance is None else variance)
+        return Starts(spectrum.first_row, self.transformed[1:], self.problem.bends, weights)
 
-    def without_curvature(self, parameters: Floats) -> Floats:
-        """Refit with terms for what bends the paths, a probe's own lag and water shared over more or less leaf.
+    def columns(self) -> Floats:
+        """The transformed derivatives, and then what the run misses."""
+        problem = self.problem
+        return np.vstack([problem.spectrum.transform(problem.derivatives(self.parameters)), self.transformed[:1]])
 
-        Left in the residual, they made the drum's gain 5% too high.
+    def normal_equations(self) -> tuple[Floats, Floats]:
+        whitened = self.starts().removed(self.columns())
+        return self.curvatures(whitened, self.noise, 1.0)[0], -whitened[:-1] @ whitened[-1]
+
+    def curvatures(self, whitened: Floats, noise: Noise, reach: float) -> tuple[Floats, Floats]:
+        """Of the log-likelihood, with the noise free to follow and with it held.
+
+        A lag or delay that the data hardly show is taken to lie within `reach` times its size.
         """
-        rows = self.rows
-        for _ in range(2):
-            run = self.run(parameters)
-            _, valve, _, pole = self.path(parameters, 0)
-            # The bend reads a row ahead, where a short delay would let it see the controller's answer.
-            is_causal = parameters[2] >= rows.least_lag + 1
-            bends = [np.convolve(run - run.mean(), [1, -2, 1], "same") * (np.roll(rows.age, -1) > 1) * is_causal]
-            if self.transit.any():
-                flow = self.path(parameters, rows.throughput)[1]
-                bends += [rows.lagged(one, pole) for one in (valve**2, valve * flow, flow**2, valve * flow**2, flow**3)]
-            terms = np.array([one - np.average(one, weights=rows.weight) for one in bends])
-            columns = np.vstack([[self.scored(one) for one in terms], self.columns(parameters)])
-            products = columns @ columns.T
-            curvature = products[:-1, :-1] + np.diag(1e-6 * products.diagonal()[:-1] + 1e-300)
-            step = np.linalg.solve(curvature, -products[:-1, -1])
-            self.rows = replace(rows, outlet=self.rows.outlet - step[: len(terms)] @ terms)
-            parameters, _ = self.settle(parameters)
-        return parameters
+        size = 1 + np.abs(self.parameters)
+        paths_of(size)[:, GAIN] = np.inf
+        paths_of(size)[:, DELAY] = 1 + self.paths[:, DELAY] + self.paths[:, QUICK_LAG]
+        products = whitened[:-1] @ whitened[:-1].T
+        products += np.diag(1e-9 * products.diagonal() + (reach * size[self.problem.free]) ** -2.0 + 1e-100)
+        lost, vectors = eigh(self.problem.spectrum.confounding(noise, whitened[:-1], whitened[-1]), products)
+        directions = products @ vectors
+        return directions * np.maximum(1 - lost, 0.02) @ directions.T, products
 
-    def with_second_lag(self, parameters: Floats) -> tuple[Floats, float]:
-        """`without_curvature`, and with the valve through a second lag where one clearly shows. That is returned too.
+    def errors(self) -> Floats:
+        """The parameters' standard errors, as far as this structure and this noise hold."""
+        errors = np.zeros(len(self.parameters))
+        errors[self.problem.free] = np.sqrt(np.abs(np.linalg.inv(self.normal_equations()[0]).diagonal()))
+        return errors
 
-        A whitened fit matches the start of a response, so a second lag of a third of the first made the gain 20% high.
-        """
-        rows = self.rows
-        parameters = self.without_curvature(parameters)
-        second_lag, lag, price = 0.0, LEAST_SECOND_LAG, SECOND_LAG_PRICE
-        misfit, kept = self.cost(parameters), (self.rows, self.taps)
-        while lag < (math.exp(parameters[1]) + second_lag) / 2:
-            valve = rows.lagged(rows.inputs[0], math.exp(-1 / lag))
-            self.rows = replace(rows, inputs=np.vstack([valve, rows.inputs[1:]]))
-            trial, _ = self.settle(np.clip(with_lag_shared(parameters, second_lag - lag), *self.bounds))
-            trial = self.without_curvature(trial)
-            if self.cost(trial) > misfit * (1 - price / len(rows)):
-                break
-            parameters, second_lag = trial, lag
-            misfit, kept = self.cost(trial), (self.rows, self.taps)
-            lag, price = lag * LADDER, 1.0
-        self.rows, self.taps = kept
-        return parameters, second_lag
+    def start_effect(self) -> tuple[Floats, Floats]:
+        """The start shapes, and how much of each the stretch of each row holds."""
+        problem = self.problem
+        if not problem.unknown_start.any():
+            return np.zeros((2, len(problem.rows))), np.zeros((2, len(problem.rows)))
+        return problem.start_shapes(self.parameters), self.starts().amounts(self.transformed[0], problem.rows.first)
 
-    def standard_errors(self, parameters: Floats, whitened: bool) -> Floats:
-        columns = self.columns(parameters)
-        residual, columns = columns[-1], columns[:-1]
-        scale = np.sqrt(np.maximum(np.einsum("ij,ij->i", columns, columns), 1e-300))
-        columns /= scale[:, None]
-        covariance = np.linalg.inv(columns @ columns.T + 1e-12 * np.eye(len(scale)))
-        if not whitened:
-            # A residual that drifts holds far fewer independent values than rows.
-            taps = noise_filter(residual, self.rows.weight)
-            size = next_fast_len(2 * len(residual), real=True)
-            used = columns.any(axis=1)
-            colours = np.zeros((len(scale), size // 2 + 1), dtype=complex)
-            colours[used] = rfft(columns[used], size) / np.maximum(np.abs(rfft(taps, size)), 1 / len(residual))
-            coloured = (colours @ colours.conj().T).real * 2 / size
-            widened = covariance @ coloured @ covariance * np.mean(whiten(residual, taps) ** 2)
-            covariance = np.maximum(widened / max(np.mean(residual**2), 1e-300), covariance)
-        variance = residual @ residual / max(int(np.count_nonzero(self.rows.weight)) - len(parameters), 1)
-        return np.asarray(np.sqrt(variance * np.abs(covariance.diagonal())) / scale)
+    def changed(self, parameters: Floats | None = None, **structure: object) -> "Solution":
+        """The best solution from here, or from `parameters`, with some of the problem's fields replaced."""
+        problem = replace(self.problem, **structure)  # type: ignore[arg-type]
+        near = self.noise if problem.spectrum is self.problem.spectrum else None
+        return problem.solve(self.parameters if parameters is None else parameters, near)
 
 
-def with_lag_shared(parameters: Floats, lag: float) -> Floats:
-    """Skogestad's half rule: half of a smaller lag goes to the valve's time constant, and half to its delay."""
-    shared = parameters.copy()
-    shared[1:3] = math.log(max(math.exp(shared[1]) + lag / 2, SHORTEST_TIME_CONSTANT)), shared[2] + lag / 2
-    return shared
-
-
-def _search_path(rows: Rows, index: int, target: Floats, taps: Floats, longest: int) -> tuple[float, float, float]:
-    """The gain, time constant and lag (both in periods) of the one path that best explains `target`.
-
-    Every whole delay is tried against a ladder of time constants.
-    """
-    count, size = len(rows), next_fast_len(len(rows) + longest, real=True)
-    weight = rows.weight**2
-    wanted = whiten(target, taps)
-    wanted = weight * (wanted - np.average(wanted, weights=weight))
-    spectra = rfft(np.array([wanted, weight]), size)
-    source = rows.inputs[index] - rows.inputs[index, 0]
-    time_constants = np.geomspace(0.4, min(4 * longest, count), 12)
-    shapes = np.array([whiten(rows.lagged(source, np.exp(-1 / one)), taps) for one in time_constants])
-
-    def correlate(spectrum: Floats, with_spectra: Floats) -> Floats:
-        return np.asarray(irfft(spectrum * with_spectra.conj(), size)[:, : longest + 1])
-
-    shape_spectra = rfft(shapes, size)
-    match, totals = correlate(spectra[0], shape_spectra), correlate(spectra[1], shape_spectra)
-    energy = correlate(spectra[1], rfft(shapes**2, size)) - totals**2 / weight.sum()
-    energy = np.maximum(energy, 1e-6 * energy.max() + 1e-300)
-    if index == 0:
-        match[:, : rows.least_lag] = 0.0
-    best = np.unravel_index(np.argmax(match**2 / energy), match.shape)
-    return float(match[best] / energy[best]), float(time_constants[best[0]]), float(best[1])
+def _against_lag(rows: Rows, drive: Floats, response: Floats, lag: float) -> Floats:
+    """The derivative of a lag's response against its time constant."""
+    return rows.lagged(response - drive, math.exp(-1 / lag)) / (-math.expm1(-1 / lag) * lag**2)

@@ -1,107 +1,140 @@
-"""A FOPDT path per input, fitted to the free run by least squares."""
+"""A path per input, fitted to a log's rows."""
 
-import math
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from drumloop.arrays import Flags, Floats
-from drumloop.identification.path_problem import PathProblem, with_lag_shared
+from drumloop.identification import first_order
+from drumloop.identification.first_order import SIGNIFICANT, cost_of, first_order_problem, searched
+from drumloop.identification.intervals import path_intervals
+from drumloop.identification.path_problem import GAIN, Solution
 from drumloop.identification.rows import Rows
-from drumloop.models.dynamics import lag_delay
-from drumloop.models.path import ProcessPath
+from drumloop.identification.spectrum import Spectrum
+from drumloop.identification.structure import (
+    Candidate,
+    best_of,
+    candidates_from,
+    integrators_from,
+    is_lag_dominant,
+    prefers_integrator,
+)
+from drumloop.identification.units import paths_from
+from drumloop.models.evidence import Intervals
+from drumloop.models.path import Model, ProcessPath
 from drumloop.models.predictor import BrandModel, Transit
 
-SIGNIFICANT = 3.0  # standard errors from zero, below which a disturbance's gain counts as none
-QUICK_LAG = 15.0  # periods
-HOPS = (-1.0, 1.0)  # periods
+SEARCHED_ROWS = 20_000  # a longer log is refined from a search of this many
+
+
+class Past(NamedTuple):
+    """What is known of the time before each row's stretch. One with no flag is taken to have begun at rest."""
+
+    unknown: Flags
+    doubtful: Flags  # at rest, unless the data object
+    given: Flags  # the user has said where the valve rested
 
 
 @dataclass(frozen=True, eq=False)
 class PathFit:
-    model: BrandModel
-    errors: tuple[ProcessPath, ...]  # the standard error of each path's values
-    fitted: Floats  # the free run
-    noise_filter: Floats
-    rows: Rows  # with each unknown past as it was estimated
-    parameters: Floats
+    solution: Solution
+    candidates: tuple[Candidate, ...]  # the structures that the intervals allow for
+    valve_lags: int | None = None  # how many the user asked for
+
+    @property
+    def rows(self) -> Rows:
+        return self.solution.problem.rows
+
+    @cached_property
+    def paths(self) -> tuple[ProcessPath, ...]:
+        return paths_from(self.solution, self.valve_lags)
+
+    @cached_property
+    def intervals(self) -> tuple[Intervals, ...]:
+        return path_intervals(self.candidates, self.paths)
+
+    @cached_property
+    def fitted(self) -> Floats:
+        """The free run, from each stretch's estimated start."""
+        rows, (shapes, amounts) = self.rows, self.solution.start_effect()
+        run = self.solution.problem.run(self.solution.parameters) + (shapes * amounts).sum(axis=0)
+        if self.solution.problem.integrating:
+            return np.asarray(run + rows.stretch_means(rows.outlet - run))
+        return np.asarray(run + np.average(rows.outlet - run, weights=rows.weight))
 
     @property
     def residual(self) -> Floats:
         return self.rows.outlet - self.fitted
 
+    @cached_property
+    def model(self) -> BrandModel:
+        """About the log's means. An integrator's nominal valve is the one that holds it still."""
+        solution, rows = self.solution, self.rows
+        gains = solution.paths[:, GAIN] * solution.problem.present
+        nominal, (shapes, amounts) = rows.nominal.copy(), solution.start_effect()
+        if solution.problem.integrating:
+            slope = amounts[0] + gains @ (nominal[:, None] - rows.inputs[:, rows.first])
+            nominal[0] -= np.average(slope, weights=rows.weight) / gains[0]
+            outlet = np.average(rows.outlet, weights=rows.weight)
+        else:
+            from_rest = solution.problem.run(solution.parameters) + (shapes * amounts).sum(axis=0)
+            outlet = np.average(self.fitted - from_rest, weights=rows.weight) + gains @ nominal
+        return BrandModel(float(outlet), tuple(nominal.tolist()), self.paths, self._transit())
 
-def fit_paths(
-    rows: Rows,
-    longest_delay: float,
-    whitened: bool = True,
-    unknown_past: Flags | None = None,
-    start: PathFit | None = None,
-    at_rest: bool = False,
-) -> PathFit:
-    """`whitened` is what a closed-loop log needs. Without it, the valve of the lead-in rows that `unknown_past`
-    flags is estimated too. A `start` at the same period takes the place of the search. With `at_rest`, the
-    gains are those for small, slow changes rather than those that predict best."""
-    longest = max(math.ceil(longest_delay / rows.period), 2)
-    problem = PathProblem(rows, longest, unknown_past)
-    parameters = np.zeros(3 * problem.count + 3) if start is None else start.parameters
-    parameters = np.clip(parameters, *problem.bounds)
-    parameters[-3] += np.average(rows.outlet - problem.run(parameters), weights=rows.weight)
-    coarse = 1e-3 if whitened else 1e-6
-    if start is None:
-        # Each search is against what the other paths, the noise filter and the unknown past were in the last one.
-        searches = 1 if problem.past is None else 2
-        if whitened or problem.count > 1:
-            searches = 3
-        for _ in range(searches):
-            if whitened:
-                problem.update_noise(parameters)
-            parameters = problem.refine(problem.search(parameters, longest), coarse)
-        if problem.past is not None:
-            # The search cannot see an unknown past fade, and on a slow test signal takes that for a long delay.
-            trial = parameters.copy()
-            trial[1:3] = math.log(math.exp(trial[1]) + trial[2] / 2), 0.0
-            parameters = min(parameters, problem.refine(trial, coarse), key=problem.cost)
-    transit_lag = problem.follow_throughput(parameters)
-    if whitened:
-        parameters, misfit = problem.settle(parameters)
-        # Under feedforward the valve mirrors the disturbances, and their delays can all go astray together.
-        if start is None and problem.count > 1:
-            for hop in HOPS:
-                trial, its_misfit = problem.settle(problem.hopped(parameters, hop))
-                if its_misfit < misfit * (1 - 2e-3):
-                    parameters, misfit = trial, its_misfit
-        problem.update_noise(parameters)
-    elif start or rows.throughput:
-        parameters = problem.refine(parameters, coarse)
-    # Where the lag is only a few rows long, each whole row of delay has an optimum of its own.
-    if not whitened and parameters[1] < math.log(QUICK_LAG):
-        for hop in HOPS:
-            trial = parameters.copy()
-            trial[2] = max(math.floor(parameters[2]) + hop + 0.5, 0.0)
-            parameters = min(parameters, problem.refine(trial, coarse), key=problem.cost)
-    errors = sharpest = problem.standard_errors(parameters, whitened)
-    if at_rest:
-        plain = problem.rows
-        parameters, second_lag = problem.with_second_lag(parameters)
-        sharpest = problem.standard_errors(parameters, whitened)
-        problem.rows, parameters = plain, with_lag_shared(parameters, second_lag)
-        # The added terms are themselves estimates, so the intervals stay as wide as they were without them.
-        errors = np.maximum(errors, sharpest)
-    searched = parameters.copy()
-    gains = parameters[3:-3:3]
-    gains[np.abs(gains) < SIGNIFICANT * sharpest[3:-3:3]] = 0.0
-    parameters[-2:] *= parameters[-2:] > SIGNIFICANT * sharpest[-2:]
-    parameters[-3] += np.average(rows.outlet - problem.run(parameters), weights=rows.weight)
-    paths, path_errors = [], []
-    for index in range(0, 3 * problem.count, 3):
-        gain, log_time_constant, lag = parameters[index : index + 3].tolist()
-        time_constant = rows.period * math.exp(log_time_constant)
-        paths.append(
-            ProcessPath(gain, time_constant, lag_delay(lag, time_constant, rows.period) - rows.averaging_delay)
-        )
-        path_errors.append(ProcessPath(*(errors[index : index + 3] * (1, time_constant, rows.period)).tolist()))
-    transit = Transit(*(rows.period * np.append(parameters[-2:], transit_lag)).tolist())
-    model = BrandModel(float(parameters[-3]), tuple(problem.nominal.tolist()), tuple(paths), transit)
-    fitted = problem.run(parameters)
-    return PathFit(model, tuple(path_errors), fitted, problem.taps, replace(problem.rows, outlet=rows.outlet), searched)
+    def _transit(self) -> Transit:
+        solution = self.solution
+        if solution.problem.transit is None:
+            return Transit()
+        slopes = solution.parameters[-2:] * (solution.parameters[-2:] > SIGNIFICANT * solution.errors()[-2:])
+        return Transit(*(self.rows.period * np.append(slopes, first_order.transit_lag(solution))).tolist())
+
+    def refitted(self, scored: Flags) -> "PathFit":
+        """The same structure, fitted to these rows alone."""
+        problem, rows = self.solution.problem, self.rows.weighted(scored)
+        spectrum = Spectrum(rows, problem.spectrum.is_white)
+        solution = self.solution.changed(rows=rows, spectrum=spectrum, bends=problem.bends[:0])
+        solution = first_order.with_bends(solution) if len(problem.bends) else solution
+        return replace(self, solution=solution, candidates=(Candidate(solution, 0.0),))
+
+
+def fit_first_order(rows: Rows, longest_delay: float, unknown_start: Flags, white: bool = False) -> PathFit:
+    """The first-order paths that predict best, with nothing else tried."""
+    solution = _first_order(rows, longest_delay, unknown_start, white)
+    return PathFit(solution, (Candidate(solution, 0.0),))
+
+
+def fit_paths(rows: Rows, longest_delay: float, closed_loop: bool, past: Past, model: Model | None = None) -> PathFit:
+    """The simplest structure that the data support, or else `model`."""
+    unknown, doubtful = past.unknown, past.doubtful
+    lags = []
+    for start in (unknown, unknown | doubtful)[: 1 + doubtful.any()]:
+        solution = _first_order(rows, longest_delay, start, white=False)
+        if not closed_loop:
+            # A lone step can pass for drift until its path is about right, which plain least squares sees to.
+            plain = _first_order(rows, longest_delay, start, white=True)
+            solution = min(solution, solution.changed(plain.parameters), key=cost_of)
+        solution = first_order.without_idle_paths(first_order.with_bends(solution))
+        lags += candidates_from(solution, unknown, model)
+    chosen, rivals = best_of(lags), lags
+    if model == "integrating" or (model is None and is_lag_dominant(chosen.solution, 2.0)):
+        integrators = integrators_from(chosen.solution, ~past.given)
+        if model or prefers_integrator(chosen, best_of(integrators)):
+            chosen, rivals = best_of(integrators), integrators
+    valve_lags = {"first-order": 1, "second-order": 2}.get(model or "")
+    return PathFit(chosen.solution, tuple(rivals), valve_lags)
+
+
+def _first_order(rows: Rows, longest_delay: float, unknown_start: Flags, white: bool) -> Solution:
+    problem = first_order_problem(rows, longest_delay, unknown_start, white)
+    if len(rows) > 1.5 * SEARCHED_ROWS:
+        part = rows.liveliest(SEARCHED_ROWS)
+        found = _first_order(part, longest_delay, np.ones(len(part), dtype=bool), white)
+        solution = first_order.with_transit(problem.solve(found.parameters, tolerance=first_order.ROUGHLY))
+    else:
+        solution = searched(problem)
+        if unknown_start.any() and white:
+            solution = first_order.with_shorter_delay(solution)
+        solution = first_order.with_best_delays(first_order.with_transit(solution))
+    return solution.changed()

@@ -4,6 +4,7 @@ import hashlib
 import re
 import shutil
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,9 @@ from drumloop.identification.brand_fit import BrandFit
 from drumloop.identification.dataset import Dataset
 from drumloop.identification.preparing import ONLY_BRAND, Prepared
 from drumloop.identification.statistics import describe_signal
+from drumloop.identification.verdict import step_effect
 from drumloop.logs.filters import noise_level
+from drumloop.models.evidence import Evidence
 from drumloop.models.path import ProcessPath
 from drumloop.models.recipe import OUTLET, THROUGHPUT, VALVE
 from drumloop.simulation.plant import RESERVED_NAMES
@@ -31,11 +34,9 @@ _CHECKSUM_LINE = re.compile(r"^# Checksum, by which identify knows an unedited f
 def physical_paths(fit: BrandFit) -> dict[str, ProcessPath]:
     """A model meets a disturbance one sample sooner than the valve; a plant file counts both alike."""
     paths = {}
-    for index, (name, path) in enumerate(zip(fit.dataset.inputs, fit.whole.model.paths, strict=True)):
+    for index, (name, path) in enumerate(zip(fit.dataset.inputs, fit.whole.paths, strict=True)):
         delay = max(path.delay - (fit.dataset.sample_time if index else 0.0), 0.0)
-        paths[name] = (
-            ProcessPath(path.gain, path.time_constant, delay) if path.gain or not index else ProcessPath(0.0, 0.0, 0.0)
-        )
+        paths[name] = replace(path, delay=delay)
     return paths
 
 
@@ -64,11 +65,13 @@ def likely_band(gain: float, limits: tuple[float, float], noise: float, inputs: 
     return DRUM_BAND if is_drum and 0.2 < band / DRUM_BAND < 5 else float(f"{max(band, 4 * noise):.2g}")
 
 
-def plant_settings(prepared: Prepared, fits: Mapping[str, BrandFit], limits: tuple[float, float]) -> dict[str, Any]:
+def plant_settings(
+    prepared: Prepared, fits: Mapping[str, BrandFit], evidence: Mapping[str, Evidence], limits: tuple[float, float]
+) -> dict[str, Any]:
     dataset, labels = prepared.dataset, prepared.columns.signals
     first, dt = next(iter(fits.values())), dataset.sample_time
     stretches = [one for one in dataset.stretches if one.brand in fits]
-    brands = {name: _brand(prepared, fit, limits) for name, fit in fits.items()}
+    brands = {name: _brand(fit, limits) | {"identified": asdict(evidence[name])} for name, fit in fits.items()}
     outlet = describe_signal([one.outlet for one in stretches], dt)
     noise = _outlet_noise(first) if first.samples == 1 else outlet.noise
     signals, own = {}, brands[first.brand]
@@ -81,7 +84,7 @@ def plant_settings(prepared: Prepared, fits: Mapping[str, BrandFit], limits: tup
         "kind": "fopdt",
         "description": f"Identified from {prepared.log.source}",
         "sample_time": dt,
-        "band": likely_band(first.path.gain, limits, noise, dataset.inputs, labels[OUTLET]),
+        "band": likely_band(step_effect(first.path), limits, noise, dataset.inputs, labels[OUTLET]),
         **(own if list(brands) == [ONLY_BRAND] else {"brands": brands}),
         "valve": {"label": labels[VALVE], "low": limits[0], "high": limits[1], "rate": _rate(dataset)},
         "outlet": {"label": labels[OUTLET], "noise": noise, "resolution": outlet.resolution},
@@ -100,19 +103,23 @@ def refuse_reserved(prepared: Prepared) -> None:
             )
 
 
-def _brand(prepared: Prepared, fit: BrandFit, limits: tuple[float, float]) -> dict[str, Any]:
+def _brand(fit: BrandFit, limits: tuple[float, float]) -> dict[str, Any]:
     """It rests on the logged setpoint, or else where the log ran on average, with room for the valve both ways."""
-    model, paths, log = fit.whole.model, physical_paths(fit), prepared.log
-    preset, room = model.nominal[0], 0.1 * (limits[1] - limits[0])
-    if "setpoint" in log and log.find("setpoint") in log.signals:
-        logged = log.signal("setpoint")[fit.rows.position]
-        if np.isfinite(logged).any() and abs(np.nanmedian(logged) - model.outlet) < fit.rows.spread(fit.rows.outlet):
-            preset += (float(np.nanmedian(logged)) - model.outlet) / fit.path.gain
-    preset = min(max(preset, limits[0] + room), limits[1] - room)
+    model, paths = fit.whole.model, physical_paths(fit)
+    setpoint, preset, room = model.outlet, model.nominal[0], 0.1 * (limits[1] - limits[0])
+    logged = [one.setpoint for one in fit.dataset.of_brand(fit.brand) if one.setpoint is not None]
+    usual = float(np.median(np.concatenate(logged))) if logged else setpoint
+    if abs(usual - setpoint) < 2 * fit.rows.spread(fit.rows.outlet):
+        setpoint = usual
+    if not fit.path.integrating:
+        preset += (setpoint - model.outlet) / fit.path.gain
+    roomy = min(max(preset, limits[0] + room), limits[1] - room)
+    if not fit.path.integrating:
+        setpoint += fit.path.gain * (roomy - preset)
     return {
         **paths.pop(VALVE).to_dict(),
-        "setpoint": model.outlet + fit.path.gain * (preset - model.nominal[0]),
-        "preset": preset,
+        "setpoint": setpoint,
+        "preset": roomy,
         "nominal": dict(zip(paths, model.nominal[1:], strict=True)),
         "paths": {name: _signal_path(path) for name, path in paths.items()},
     }
@@ -130,7 +137,7 @@ def _outlet_noise(fit: BrandFit) -> float:
 
 def _load(fit: BrandFit) -> dict[str, float]:
     """What the paths leave unexplained in production. A step test is too short to show it."""
-    if not fit.closed_loop:
+    if not fit.closed_loop or fit.path.integrating:
         return {}
     seen = describe_signal([fit.whole.residual[fit.rows.weight > 0]], fit.rows.period)
     # The load reaches the outlet through the valve's lag, which takes some of its spread away.

@@ -1,5 +1,6 @@
 """From a log to a dataset: which columns, which stretches, and which readings to believe."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -29,6 +30,7 @@ class Columns:
     brand: str | None = None
     mode: str | None = None
     named: bool = False  # the user chose the disturbances
+    setpoint: str | None = None
 
     @classmethod
     def find(
@@ -39,6 +41,7 @@ class Columns:
         disturbances: Sequence[str] = (),
         brand: str | None = None,
         mode: str | None = None,
+        setpoint: str | None = None,
     ) -> "Columns":
         """What is not named is looked for under the drum's names. A disturbance is `COLUMN` or `SIGNAL=COLUMN`."""
         signals = {VALVE: log.find(input or VALVE, "--input"), OUTLET: log.find(output or OUTLET, "--output")}
@@ -59,6 +62,7 @@ class Columns:
             log.find(brand, "--brand") if brand else match_column(log.columns, "brand"),
             log.find(mode, "--mode") if mode else match_column(log.columns, "mode"),
             bool(disturbances),
+            log.find(setpoint, "--setpoint") if setpoint else _setpoint_column(log, used),
         )
 
     @staticmethod
@@ -72,6 +76,13 @@ class Columns:
     @property
     def disturbances(self) -> list[str]:
         return list(self.signals)[2:]
+
+
+def _setpoint_column(log: Log, used: Sequence[str]) -> str | None:
+    """One named so; or, beside an outlet such as `MIC101.PV`, its own `MIC101.SP`."""
+    unused = [column for column in log.signals if column not in used]
+    names = (re.sub(r"PV$", "SP", used[1], flags=re.IGNORECASE), "setpoint", "SP")
+    return next((found for name in names if (found := match_column(unused, name))), None)
 
 
 @dataclass(frozen=True)
@@ -137,7 +148,10 @@ def prepare(log: Log, columns: Columns, how: Preparation | None = None, every_si
             before = how.input_before if one.rows.start == np.argmax(np.isfinite(values[VALVE])) else None
             if known.any() and np.isfinite(parts).all():
                 brand = one.brand or ONLY_BRAND
-                stretches.append(Stretch(np.array(parts[:-1]), parts[-1], brand, known, one.rows.start, before))
+                setpoint = _held(log.signal(columns.setpoint)[one.rows]) if columns.setpoint else None
+                setpoint = setpoint if setpoint is not None and np.isfinite(setpoint[0]) else None
+                inputs_read = np.array(parts[:-1])
+                stretches.append(Stretch(inputs_read, parts[-1], brand, known, one.rows.start, before, setpoint))
     if not stretches:
         reasons = "; ".join(map(str, usable.left_out)) or "the input and the output are never known together"
         raise InputError(f"{log.source} has no usable stretch: {reasons}. Export a spell in which the line runs.")
@@ -193,10 +207,16 @@ def _frozen(values: Floats) -> Flags:
     return frozen
 
 
+def _held(values: Floats) -> Floats:
+    """Without gaps, unless nothing is known."""
+    if not np.isnan(values).any():
+        return values
+    values = fill_short_gaps(values, len(values))
+    return np.where(np.isnan(values), values[np.argmax(np.isfinite(values))], values)
+
+
 def _filtered(values: Floats, name: str, dt: float, how: Preparation) -> Floats:
-    if np.isnan(values).any():
-        values = fill_short_gaps(values, len(values))
-        values = np.where(np.isnan(values), values[np.argmax(np.isfinite(values))], values)
+    values = _held(values)
     if name == VALVE:
         return low_pass(values, dt) if how.low_pass else values
     return wavelet_denoise(values) if how.wavelet and name != OUTLET else values

@@ -2,16 +2,26 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from drumloop.identification.brand_fit import BrandFit
 from drumloop.identification.preparing import Prepared
-from drumloop.identification.verdict import Grade, StepTest
+from drumloop.identification.step_test import StepTest
 from drumloop.logs.log import Dropped, left_out
-from drumloop.models.path import ProcessPath
+from drumloop.models.evidence import Evidence, Grade, Intervals
+from drumloop.models.path import Model, ProcessPath
+from drumloop.models.recipe import VALVE
 from drumloop.results import Figure, Result, Summary, TextTable
+
+_HEADINGS = {
+    "gain": "gain",
+    "time_constant": "time constant (s)",
+    "second_time_constant": "second one (s)",
+    "delay": "delay (s)",
+}
+_KINDS = {"first-order": "First order", "second-order": "Second order", "integrating": "An integrator"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,26 +29,29 @@ class IdentifiedBrand:
     verdict: Grade
     reasons: tuple[str, ...]
     paths: Mapping[str, ProcessPath] = field(default_factory=dict)  # the valve's first; a gain of 0 is no effect found
-    intervals: Mapping[str, ProcessPath] = field(default_factory=dict)  # 95%, to either side
+    intervals: Mapping[str, Intervals] = field(default_factory=dict)  # 95%, to either side
     rmse: float = math.nan  # of the free run over the whole log
     held_out_rmse: float = math.nan
     last_value_rmse: float = math.nan  # on the same held-out rows
     closed_loop: bool | None = None
+    stiction: float | None = None  # the band of a valve that sticks
     fit: BrandFit | None = field(default=None, repr=False)
 
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(self.verdict, " ".join(self.reasons), self.intervals[VALVE])
+
     def to_dict(self) -> dict[str, Any]:
-        keys = ("verdict", "reasons", "rmse", "held_out_rmse", "last_value_rmse", "closed_loop")
-        paths = {name: asdict(path) | {"interval": self.intervals[name]} for name, path in self.paths.items()}
+        keys = ("verdict", "reasons", "rmse", "held_out_rmse", "last_value_rmse", "closed_loop", "stiction")
+        paths = {name: path.to_dict() | {"interval": self.intervals[name]} for name, path in self.paths.items()}
         return {key: getattr(self, key) for key in keys} | {"paths": paths}
 
 
 @dataclass(frozen=True, eq=False)
 class Identification(Result):
-    """`gain`, `time_constant`, `delay`, `rmse` and `verdict` are those of `brand`, the one that was logged longest."""
+    """The valve's `path`, `rmse` and `verdict` are those of `brand`, the one that was logged longest."""
 
-    gain: float
-    time_constant: float
-    delay: float
+    path: ProcessPath
     rmse: float
     verdict: Grade
     reason: str
@@ -49,6 +62,27 @@ class Identification(Result):
     fits: Mapping[str, BrandFit] = field(repr=False)  # of the brands in the plant
     prepared: Prepared = field(repr=False)
     backup: Path | None = field(default=None, repr=False)  # a copy of the plant file that `out` replaced
+
+    @property
+    def model(self) -> Model:
+        return self.path.model
+
+    @property
+    def gain(self) -> float:
+        """For an integrator, the slope per second."""
+        return self.path.gain
+
+    @property
+    def time_constant(self) -> float:
+        return self.path.time_constant
+
+    @property
+    def second_time_constant(self) -> float:
+        return self.path.second_time_constant
+
+    @property
+    def delay(self) -> float:
+        return self.path.delay
 
     @property
     def dropped(self) -> tuple[Dropped, ...]:
@@ -63,16 +97,19 @@ class Identification(Result):
         return self.verdict != "unusable"
 
     def path_table(self, brand: IdentifiedBrand) -> TextTable:
+        headings = dict(_HEADINGS, gain="slope (per s)" if brand.paths[VALVE].integrating else "gain")
+        if not any(path.second_time_constant for path in brand.paths.values()):
+            del headings["second_time_constant"]
         rows = []
         for name, path in brand.paths.items():
-            cells = list(map(_with_interval, vars(path).values(), vars(brand.intervals[name]).values()))[:3]
-            rows.append([self.columns[name], *(cells if path.gain else ["no effect found", "", ""])])
-        return TextTable(("input", "gain", "time constant (s)", "delay (s)"), rows)
+            cells = [_with_interval(getattr(path, key), getattr(brand.intervals[name], key)) for key in headings]
+            rows.append([self.columns[name], *(cells if path.gain else ["no effect found", *[""] * len(cells[1:])])])
+        return TextTable(("input", *headings.values()), rows)
 
     def _table(self) -> Any:
         """A row per brand and path, with each value's 95% interval to either side."""
         return (
-            {"brand": brand, "verdict": one.verdict, "input": name, **vars(path)}
+            {"brand": brand, "verdict": one.verdict, "input": name, **path.to_dict()}
             | {f"{key}_interval": width for key, width in vars(one.intervals[name]).items()}
             for brand, one in self.brands.items()
             for name, path in one.paths.items()
@@ -86,7 +123,7 @@ class Identification(Result):
         return fit_plot(self, fit) if fit else self.prepared.log.plot()
 
     def _data(self) -> Mapping[str, Any]:
-        own = self._values("gain", "time_constant", "delay", "rmse", "verdict", "reason", "brand")
+        own = self.path.to_dict() | self._values("rmse", "verdict", "reason", "brand")
         brands = {name: one.to_dict() for name, one in self.brands.items()}
         return {**own, "brands": brands, **self._values("step_test", "columns", "dropped", "backup")}
 
@@ -97,7 +134,8 @@ class Identification(Result):
                 yield f"Brand {name}: {one.verdict}. {' '.join(one.reasons)}"
             if one.verdict != "unusable":
                 how = "a closed-loop log" if one.closed_loop else "an open-loop test"
-                yield from (self.path_table(one), f"Fitted as {how}. Free-run RMSE {one.rmse:.4g}.")
+                rmse = f"Free-run RMSE {one.rmse:.4g}."
+                yield from (self.path_table(one), f"{_KINDS[one.paths[VALVE].model]}, from {how}. {rmse}")
         yield f"Verdict: {self.verdict}. {self.reason}"
         if self.step_test:
             yield f"Step test: {self.step_test}"

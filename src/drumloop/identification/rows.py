@@ -1,6 +1,7 @@
 """What models learn from: unbroken stretches of a log, and their period means end to end."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -25,6 +26,7 @@ class Stretch:
     known: Flags | None = None  # where the outlet was really read; everywhere by default
     start: int = 0  # its first row in the log
     before: float | None = None  # where the valve rested until then, if that is known
+    setpoint: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +50,20 @@ class Rows:
     def averaging_delay(self) -> float:
         return (self.period - self.sample_time) / 2
 
-    @property
+    @cached_property
     def age(self) -> Ints:
         """Rows since the stretch began."""
         return np.arange(len(self)) - self.first
+
+    @cached_property
+    def nominal(self) -> Floats:
+        """Each input's mean."""
+        return np.asarray(np.average(self.inputs, axis=1, weights=self.weight))
+
+    def stretch_means(self, values: Floats) -> Floats:
+        """For each row, the mean over its stretch's scored rows."""
+        scored = np.maximum(np.bincount(self.first, self.weight), 1e-300)
+        return np.asarray((np.bincount(self.first, values * self.weight) / scored)[self.first])
 
     def weighted(self, weight: Floats | Flags) -> "Rows":
         return replace(self, weight=self.weight * weight)
@@ -96,8 +108,12 @@ class Rows:
 
     def aligned(self, index: int, lag: Floats) -> tuple[Floats, Floats]:
         """An input at a lag per row, and its derivative with respect to the lag."""
+        return self.delayed(self.inputs[index], lag)
+
+    def delayed(self, signal: Floats, lag: Floats) -> tuple[Floats, Floats]:
+        """`aligned`, for any signal."""
         values, slopes = np.empty(len(self)), np.empty(len(self))
-        _align(np.ascontiguousarray(self.inputs[index]), self.first, lag, values, slopes)
+        _align(np.ascontiguousarray(signal), self.first, lag, values, slopes)
         return values, slopes
 
     def lagged(self, drive: Floats, pole: float) -> Floats:
@@ -105,6 +121,11 @@ class Rows:
         result = np.empty(len(self))
         _lag(drive, self.first, pole, result)
         return result
+
+    def integrated(self, drive: Floats) -> Floats:
+        """The running sum of the change since each stretch began."""
+        total = np.cumsum(drive - drive[self.first])
+        return np.asarray(total - total[self.first])
 
 
 @kernel

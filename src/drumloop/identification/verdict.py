@@ -1,35 +1,59 @@
-"""Whether an identified model can be trusted, and the step test to run if it cannot."""
+"""Whether an identified model can be trusted, and how far."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from drumloop.arrays import Floats
 from drumloop.identification.brand_fit import BrandFit
 from drumloop.identification.excitation import collinear, follows_disturbances, own_movement
-from drumloop.identification.rows import whiten
+from drumloop.identification.residuals import Suspect, suspects
+from drumloop.identification.rows import noise_filter, whiten
+from drumloop.models.evidence import GRADES, Grade, Intervals, worst_grade
 from drumloop.models.path import ProcessPath
 
-Grade = Literal["good", "weak", "unusable"]
-GRADES: tuple[Grade, ...] = ("good", "weak", "unusable")
 Finding = tuple[Grade, str]
 
-COVERAGE = 1.96  # standard errors to either side of a 95% interval
-PLANNED_STEPS = 8
-_TYPICAL_DRUM = ProcessPath(0.1, 26.0, 45.0)
+UNEXCITED_DOUBT = 0.5  # the least interval, as a share of each value, where feedback alone has shown the path
+FAULTY_DOUBT = 0.15  # and where the process is not what any of the models describes
 
 
-def worst(grades: list[Grade]) -> Grade:
-    return max(grades, key=GRADES.index, default="good")
+@dataclass(frozen=True)
+class Judgement:
+    findings: tuple[Finding, ...]  # the gravest first
+    intervals: Intervals  # of the valve's path
+    fault: Suspect | None
+
+    @property
+    def grade(self) -> Grade:
+        return worst_grade(grade for grade, _ in self.findings)
 
 
-def findings(fit: BrandFit, names: list[str]) -> list[Finding]:
-    """All that is wrong with a fit, the gravest first. `names` are the inputs as the user knows them."""
-    found = [*_excitation(fit, names), *_length(fit), *_intervals(fit)]
-    if all(grade != "unusable" for grade, _ in found):
+def judge(fit: BrandFit, names: list[str], time: Floats) -> Judgement:
+    """`names` are the inputs as the user knows them, and `time` is the log's."""
+    found, intervals = _collinear(fit, names) + _length(fit), fit.whole.intervals[0]
+    unexcited = _excitation(fit, names[0])
+    borne_out = suspects(fit.whole.solution)
+    fault = next((one for one in borne_out if one.matters), None)
+    if borne_out:
+        intervals = _widened(intervals, fit.path, abs(borne_out[0].gain_shift), abs(borne_out[0].time_shift), add=True)
+    if fault:
+        found.append(("weak", _describe(fault, names[0], time[fit.rows.position] - time[0])))
+    found += unexcited or _precision(fit, intervals)
+    if fault or unexcited:
+        doubt = UNEXCITED_DOUBT if unexcited else min(FAULTY_DOUBT + fault.share, UNEXCITED_DOUBT)
+        intervals = _widened(intervals, fit.path, doubt, doubt)
+    elif all(grade != "unusable" for grade, _ in found):
         found += _free_run(fit)
-    return sorted(found, key=lambda one: -GRADES.index(one[0]))
+    return Judgement(tuple(sorted(found, key=lambda one: -GRADES.index(one[0]))), intervals, fault)
+
+
+def _widened(intervals: Intervals, path: ProcessPath, gain: float, times: float, add: bool = False) -> Intervals:
+    """To at least these shares of the gain and of each time, or with `add` by them."""
+    widths = {name: times * getattr(path, name) for name in vars(intervals)} | {"gain": gain * abs(path.gain)}
+    join = math.hypot if add else max
+    return replace(intervals, **{name: join(width, getattr(intervals, name)) for name, width in widths.items()})
 
 
 def _graded(value: float, weak: float, unusable: float, text: str) -> list[Finding]:
@@ -38,33 +62,60 @@ def _graded(value: float, weak: float, unusable: float, text: str) -> list[Findi
     return [("weak" if value <= unusable else "unusable", text)]
 
 
-def _excitation(fit: BrandFit, names: list[str]) -> list[Finding]:
-    rows, found = fit.rows, list[Finding]()
-    if tied := collinear(rows):
-        together = " and ".join(names[index] for index in tied)
-        text = f"{together}: the other inputs move in step, so their effects cannot be told apart."
-        found.append(("unusable" if 0 in tied else "weak", text))
-    if fit.closed_loop:
-        if (own := own_movement(rows, fit.path.delay)) is None:
-            return [*found, ("unusable", "It has too few rows in a row to tell the valve's own moves from feedback.")]
-        noise = rows.rms(whiten(fit.whole.residual, fit.whole.noise_filter))
-        shortfall = max(noise / max(own.size * abs(fit.path.gain), 1e-300), 0.04 / max(own.share, 1e-300))
-        text = (
-            f"{names[0]} hardly moves but in answer to the other signals, as under a controller with no dither, "
-            "so its own effect does not show and the gain may be far off. If no controller ran, give --loop open."
-        )
-        # A dead time beyond the lag lets feedback alone show the path after a fashion. Feedforward hides it altogether.
-        path, error = fit.path, fit.whole.errors[0]
-        shows = path.delay > path.time_constant > rows.period and COVERAGE * error.gain < 0.2 * abs(path.gain)
-        found += _graded(shortfall, 1, math.inf if shows and not follows_disturbances(rows) else 2, text)
-    return found
+def _describe(fault: Suspect, valve: str, time: Floats) -> str:
+    if fault.cause == "stiction":
+        return f"The valve sticks: it follows {valve} only once that has moved by about {fault.where:.2g}. Mend it."
+    if fault.cause == "level":
+        return f"The gain changes with the level of {valve}. Test in smaller steps about the usual operating point."
+    if fault.cause == "direction":
+        return f"The response changes with direction: it differs as {valve} rises and as it falls."
+    if fault.cause == "shape":
+        return f"The residual still follows {valve}, so the response has a shape that this model cannot take."
+    when = f"{time[int(fault.where)]:.4g} s into the log"
+    if fault.cause == "upset":
+        return f"An upset that was not logged moved the output about {when}. Log its cause, or leave that part out."
+    return f"The process changed about {when}. Identify the parts before and after on their own."
+
+
+def _collinear(fit: BrandFit, names: list[str]) -> list[Finding]:
+    if not (tied := collinear(fit.rows)):
+        return []
+    together = " and ".join(names[index] for index in tied)
+    text = f"{together}: the other inputs move in step, so their effects cannot be told apart."
+    return [("unusable" if 0 in tied else "weak", text)]
+
+
+def _excitation(fit: BrandFit, valve: str) -> list[Finding]:
+    rows, path, residual = fit.rows, fit.path, fit.whole.residual
+    if not fit.closed_loop:
+        return []
+    noise = rows.rms(whiten(residual, noise_filter(residual, rows.weight)))
+    if fit.dataset.setpoint_range(fit.brand) > 4 * noise:
+        return []
+    if (own := own_movement(rows, path.delay)) is None:
+        return [("unusable", "It has too few rows in a row to tell the valve's own moves from feedback.")]
+    shortfall = max(noise / max(own.size * step_effect(path), 1e-300), 0.04 / max(own.share, 1e-300))
+    text = (
+        f"{valve} hardly moves but in answer to the other signals, as under a controller with no dither, so its own "
+        "effect does not show, and the gain and the delay may both be far off. "
+        "If the setpoint was moved, give --setpoint; if no controller ran, give --loop open."
+    )
+    # A dead time beyond the lag lets feedback alone show the path after a fashion. Feedforward hides it altogether.
+    is_clear = fit.whole.intervals[0].gain < 0.4 * abs(path.gain) and not path.integrating
+    shows = is_clear and path.delay > path.time_constant > rows.period and not follows_disturbances(rows)
+    return _graded(shortfall, 1, math.inf if shows else 2, text)
+
+
+def step_effect(path: ProcessPath) -> float:
+    """How far a unit step moves the outlet: in the end, or for an integrator in the time that a loop takes to act."""
+    return abs(path.gain) * (8 * path.response_time if path.integrating else 1.0)
 
 
 def _length(fit: BrandFit) -> list[Finding]:
     rows, path = fit.rows, fit.path
     moved = np.cumsum(rows.inputs[0] != rows.inputs[0, 0]) > 0
-    seconds = np.count_nonzero(moved & (rows.weight > 0)) * rows.period
-    needed = max(path.delay + 3 * path.time_constant, 30 * rows.period) * (8 if fit.closed_loop else 1)
+    seconds = np.count_nonzero((moved | fit.closed_loop) & (rows.weight > 0)) * rows.period
+    needed = max(4 * path.response_time if path.integrating else 2 * path.response_time - path.delay, 30 * rows.period)
     text = f"It is too short: {seconds:.4g} s from the first move, and this process needs {needed:.4g} s to show."
     found = _graded(needed / max(seconds, 1e-300), 1, 2.5, text)
     if path.delay + rows.averaging_delay >= fit.longest_delay:
@@ -72,50 +123,27 @@ def _length(fit: BrandFit) -> list[Finding]:
     return found
 
 
-def _intervals(fit: BrandFit) -> list[Finding]:
-    path, error = fit.path, fit.whole.errors[0]
-    gain = COVERAGE * error.gain / max(abs(path.gain), 1e-300)
-    found = _graded(gain, 0.1, 0.4, f"The gain is known only to within {min(gain, 9.99):.0%}.")
+def _precision(fit: BrandFit, intervals: Intervals) -> list[Finding]:
+    path = fit.path
+    gain = intervals.gain / max(abs(path.gain), 1e-300)
+    found = _graded(gain, 0.1, 0.6, f"The gain is known only to within {min(gain, 9.99):.0%}.")
     if path.response_time < fit.rows.period:
         return [*found, ("weak", "The output answers within one sample, so its lag and delay do not show. Log faster.")]
-    # A lag far below the period shows only as a part of the delay, which is all that a controller needs.
-    doubt = COVERAGE * max(error.delay, error.time_constant if path.time_constant > fit.rows.period / 2 else 0.0)
-    text = f"The delay or the time constant is known only to within {doubt:.3g} s."
-    return found + _graded(doubt / path.response_time, 0.2, math.inf, text)
+    text = f"The delay plus lags is known only to within {intervals.response_time:.3g} s."
+    return found + _graded(intervals.response_time / path.response_time, 0.2, math.inf, text)
 
 
 def _free_run(fit: BrandFit) -> list[Finding]:
-    rows, error = fit.rows, fit.held_out_errors[0]
+    rows = fit.rows
+    if fit.path.integrating:  # the least change of its load takes a free run anywhere
+        return []
     # A controller hides from the outlet much of what the valve does.
     moves = fit.path.response(rows.inputs[0], rows.period, rows.inputs[0, 0])
     spread = max(rows.spread(rows.outlet), rows.spread(moves) if fit.closed_loop else 0.0)
+    error = fit.held_out_errors[0]
     text = (
         f"On held-out data the free run misses by {error:.3g}, against a spread of {spread:.3g}: "
-        "a disturbance is missing from the model, or the process changed or is far from first order."
+        "a disturbance is missing from the model, or the process changed."
     )
     weak, unusable = (0.85, math.inf) if fit.closed_loop else (0.5, 1.2)
     return _graded(error / spread, weak, unusable, text)
-
-
-@dataclass(frozen=True)
-class StepTest:
-    """Steps of `size` to either side of the usual valve in turn, each held for `hold` seconds."""
-
-    size: float
-    hold: float
-    length: float
-
-    def __str__(self) -> str:
-        return (
-            f"In manual and at steady load, step the valve {self.size:g} above and below its usual value in turn. "
-            f"Hold each step for {self.hold:g} s, and log {self.length:g} s in all."
-        )
-
-
-def plan_step_test(path: ProcessPath | None, scatter: float, span: float, sample_time: float) -> StepTest:
-    """Steps that stand clear of the outlet's `scatter`. Without a credible path, for a slow drum at 1 s."""
-    size = 0.05 * span if path is None else min(max(4 * scatter / abs(path.gain), 0.03 * span), 0.15 * span)
-    known = path or _TYPICAL_DRUM
-    settled = (known.delay + 5 * known.time_constant) * (1 if path else sample_time)
-    hold = float(f"{max(settled, 20 * sample_time):.2g}")
-    return StepTest(float(f"{size:.2g}"), hold, round((PLANNED_STEPS + 1) * hold, 9))

@@ -1,0 +1,86 @@
+"""95% intervals that allow for drift which the log hides, and for the structures that were not chosen.
+
+Each candidate structure is drawn from in proportion to its likelihood, and within it each amount of further drift.
+A short test cannot rule out a slow drift, since a wrong gain and a wrong lag would have soaked it up.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from drumloop.arrays import Floats
+from drumloop.identification.path_problem import QUICK_LAG, SLOW_LAG, Solution, paths_of
+from drumloop.identification.structure import Candidate
+from drumloop.identification.units import as_model, in_seconds, values_of
+from drumloop.models.evidence import Intervals
+from drumloop.models.path import ProcessPath
+
+DRAWS = 4000
+LENIENCY = 0.5  # of a candidate's price: a structure may be too unlikely to choose, and too likely to ignore
+DRIFTS, DRIFT_PRIOR = (1.0, 4.0, 16.0, 64.0, 256.0), 0.5  # as multiples of the slowest noise that was fitted
+CLOSEST_LAGS = 0.8  # two equal lags have one derivative between them, which would hide how they may differ
+
+
+def path_intervals(candidates: Sequence[Candidate], paths: Sequence[ProcessPath]) -> tuple[Intervals, ...]:
+    random, draws = np.random.default_rng(0), []
+    shares = _shares(np.array([one.solution.cost + LENIENCY * one.price for one in candidates]))
+    for candidate, share in zip(candidates, shares, strict=True):
+        if share > 0.01:
+            draws.append((candidate.solution, _draws(candidate.solution, round(share * DRAWS), random)))
+    found = []
+    for index, path in enumerate(paths):
+        values = np.hstack([as_model(own[:, index].T, solution.problem.integrating, path) for solution, own in draws])
+        gain, time_constant, delay, second, total = np.quantile(np.abs(values.T - values_of(path)), 0.95, axis=0)
+        widths = Intervals(float(gain), float(time_constant), float(delay), float(second), float(total))
+        found.append(widths if path.gain or not index else Intervals())
+    return tuple(found)
+
+
+def _shares(costs: Floats) -> Floats:
+    likelihood = np.exp((costs.min() - costs) / 2)
+    return np.asarray(likelihood / likelihood.sum())
+
+
+def _draws(solution: Solution, count: int, random: np.random.Generator) -> Floats:
+    """[draw, input, value], in seconds."""
+    solution = _with_lags_apart(solution)
+    costs, steps, roots = zip(*_with_more_drift(solution), strict=True)
+    changes = np.zeros((count, len(solution.parameters)))
+    picks = random.choice(len(costs), count, p=_shares(np.array(costs)))
+    for pick, (step, root) in enumerate(zip(steps, roots, strict=True)):
+        normal = random.standard_normal((np.count_nonzero(picks == pick), len(step)))
+        changes[np.ix_(picks == pick, solution.problem.free)] = step + normal @ root
+    period = solution.problem.rows.period
+    scale = np.array([1 / period if solution.problem.integrating else 1, period, period, period])
+    return np.asarray(in_seconds(solution) + changes[:, :-2].reshape(count, -1, 4) * scale)
+
+
+def _with_lags_apart(solution: Solution) -> Solution:
+    parameters = solution.parameters.copy()
+    paths = paths_of(parameters)
+    closer = (paths[:, QUICK_LAG] - CLOSEST_LAGS * paths[:, SLOW_LAG]) / (1 + CLOSEST_LAGS)
+    closer = np.maximum(closer, 0) * solution.problem.two_stage
+    if solution.problem.integrating or not closer.any():
+        return solution
+    paths[:, QUICK_LAG] -= closer
+    paths[:, SLOW_LAG] += closer
+    return replace(solution.problem.at(parameters, solution.noise), noise=solution.noise)
+
+
+def _with_more_drift(solution: Solution) -> Iterator[tuple[float, Floats, Floats]]:
+    """For each amount: its restricted cost, the step that the parameters would take, and their covariance's root."""
+    spectrum, columns, fitted = solution.problem.spectrum, solution.columns(), solution.noise.variance
+    walk = (spectrum.frequency[0] / spectrum.frequency) ** 2
+    drifts = [(0.0 * walk, 1.0)]
+    drifts += [(size * fitted[0] * shape, DRIFT_PRIOR / 2) for size in DRIFTS for shape in (walk, walk**2)]
+    for drift, prior in drifts:
+        noise = replace(solution.noise, variance=fitted + drift)
+        starts = solution.starts(noise.variance)
+        whitened = starts.removed(columns)
+        curvature, sharpest = solution.curvatures(whitened, noise, 2.0)
+        step = np.linalg.solve(sharpest, whitened[:-1] @ whitened[-1])
+        left = whitened[-1] - step @ whitened[:-1]
+        cost = left @ left + spectrum.counts @ (np.log(noise.variance) + spectrum.floor / noise.variance)
+        cost += np.linalg.slogdet(sharpest)[1] + starts.log_volume - 2 * np.log(prior)
+        yield float(cost), step, np.linalg.inv(np.linalg.cholesky(curvature))
