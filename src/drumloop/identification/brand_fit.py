@@ -14,6 +14,7 @@ from drumloop.identification.rows import Rows
 from drumloop.models.path import MODELS, Model, ProcessPath
 
 FEWEST_ROWS = 20
+SHOWN_REST = 5  # rows before the first move, from which on the start can be checked
 SCOUTED_ROWS = 4000
 SURE = 0.05  # a gain's standard error, as a share of it
 FINE_ROWS = 20_000  # a longer log is fitted on means
@@ -188,7 +189,7 @@ def _past(dataset: Dataset, brand: str, rows: Rows) -> Past:
     first, in_first = dataset.of_brand(brand)[0], rows.first == 0
     valve, given = first.inputs[0], in_first & (first.before is not None)
     waited = int(np.argmax(valve != valve[0]))
-    if waited >= max(FEWEST_ROWS // 2, 0.02 * len(valve)):
+    if waited >= SHOWN_REST:
         return Past(~in_first, in_first & ~given, given)
     keeps_moving = np.ptp(valve[len(valve) // 2 :]) > 0.3 * np.ptp(valve)
     return Past(~in_first | (keeps_moving & ~given), np.zeros_like(given), given)

@@ -13,6 +13,7 @@ from drumloop.identification.spectrum import Spectrum
 from drumloop.models.predictor import transit_change
 
 SIGNIFICANT = 3.0  # standard errors from zero, below which an effect counts as none
+PATH_PRICE = 16.0  # squared standard errors; a search of many delays finds a few of them by chance
 ROUGHLY = 1.0  # in twice the log-likelihood
 HOPS = (-1.0, 1.0)  # periods
 
@@ -50,7 +51,7 @@ def _with_path_afresh(solution: Solution, index: int) -> Floats:
     taps = np.ones(1) if problem.spectrum.is_white else noise_filter(outlet - problem.run(trial), rows.weight)
     paths_of(trial)[index, GAIN] = 0.0
     gain, time_constant, delay = search_path(rows, index, outlet - problem.run(trial), taps, problem.longest)
-    paths_of(trial)[index, : DELAY + 1] = gain, time_constant, delay + 0.01
+    paths_of(trial)[index, : DELAY + 1] = gain, 1 / math.expm1(1 / time_constant), delay + 0.01
     return trial
 
 
@@ -109,6 +110,11 @@ def with_bends(solution: Solution) -> Solution:
 
 def without_idle_paths(solution: Solution) -> Solution:
     """Without the disturbances that show no effect."""
-    present = np.abs(solution.paths[:, GAIN]) > SIGNIFICANT * paths_of(solution.errors())[:, GAIN]
-    present[0] = True
+    problem, curvature = solution.problem, solution.normal_equations()[0]
+    present, free = problem.present.copy(), np.flatnonzero(problem.free)
+    for index in np.flatnonzero(present[1:]) + 1:
+        # With its lags held. Free, a slow path that is beyond doubt may still leave its final gain open.
+        kept = (free // 4 != index) | (free % 4 == GAIN)
+        variances = np.linalg.inv(curvature[np.ix_(kept, kept)]).diagonal()
+        present[index] = solution.paths[index, GAIN] ** 2 > PATH_PRICE * variances[free[kept] == 4 * index][0]
     return solution if (present == solution.problem.present).all() else solution.changed(present=present)

@@ -4,7 +4,6 @@ In closed loop the valve answers the same drift that the model misses, and plain
 is far too low. Weighted by its own spectrum, the residual has nothing left for the valve to have known.
 """
 
-import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -18,10 +17,15 @@ from drumloop.identification.rows import Rows
 from drumloop.identification.spectrum import Noise, Spectrum
 from drumloop.identification.starts import Starts
 
-# A path's parameters, in periods. The two slopes of the transit time follow the last path's.
+# A path's parameters, in periods. The two slopes of the transit time follow the last path's. A lag is given as the
+# mean time by which its sampled form holds a pulse back, which unlike its time constant still acts as it nears 0.
 GAIN, SLOW_LAG, DELAY, QUICK_LAG = range(4)
-SHORTEST_LAG = 0.05
+SHORTEST_LAG = 1e-6
 MOST_STEPS = 50
+
+
+def pole_of(lag: float) -> float:
+    return lag / (1 + lag)
 
 
 def paths_of(parameters: Floats) -> Floats:
@@ -41,6 +45,7 @@ class PathProblem:
     two_stage: Flags  # per input: whether its path has the quick lag
     integrating: bool = False
     transit: Floats | None = None  # [slower or faster, row]: by how much the throughput stretches the delays
+    stem: Floats | None = None  # where a sticking valve really is
     bends: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # transformed terms that are fitted and dropped
 
     @cached_property
@@ -63,17 +68,19 @@ class PathProblem:
         lag = np.full(len(self.rows), paths_of(parameters)[index, DELAY])
         if self.transit is not None:
             lag += parameters[-2:] @ self.transit
-        return self.rows.delayed(self.rows.inputs[index] if signal is None else signal, lag)
+        if signal is None:
+            signal = self.rows.inputs[index] if index or self.stem is None else self.stem
+        return self.rows.delayed(signal, lag)
 
     def quick_stage(self, parameters: Floats, index: int, drive: Floats) -> Floats:
         if not self.two_stage[index]:
             return drive
-        return self.rows.lagged(drive, math.exp(-1 / paths_of(parameters)[index, QUICK_LAG]))
+        return self.rows.lagged(drive, pole_of(paths_of(parameters)[index, QUICK_LAG]))
 
     def slow_stage(self, parameters: Floats, index: int, drive: Floats) -> Floats:
         if self.integrating:
             return self.rows.integrated(drive)
-        return self.rows.lagged(drive, math.exp(-1 / paths_of(parameters)[index, SLOW_LAG]))
+        return self.rows.lagged(drive, pole_of(paths_of(parameters)[index, SLOW_LAG]))
 
     def through_lags(self, parameters: Floats, index: int, drive: Floats) -> Floats:
         return self.slow_stage(parameters, index, self.quick_stage(parameters, index, drive))
@@ -89,10 +96,17 @@ class PathProblem:
         return total
 
     def start_shapes(self, parameters: Floats) -> Floats:
-        """What a stretch's unknown past can add: the slow stage's own motion, and a valve that had been elsewhere."""
-        age = self.rows.age
-        own = age if self.integrating else np.exp(-age / max(parameters[SLOW_LAG], self.quick_lag(parameters)))
-        return np.asarray(np.array([own, self.response(parameters, 0, 1.0 * (age == 0))]) * self.unknown_start)
+        """What a stretch's unknown past can add: a slow stage's own motion, and an input that had been elsewhere.
+
+        They are the valve's two, and those of the slowest disturbance.
+        """
+        age, paths, shapes = self.rows.age, paths_of(parameters), []
+        lags = np.maximum(paths[:, SLOW_LAG], paths[:, QUICK_LAG] * self.two_stage)
+        disturbances = (np.flatnonzero(self.present[1:]) + 1).tolist()
+        for index in [0, *sorted(disturbances, key=lambda one: -lags[one])[:1]]:
+            own = age if self.integrating else np.exp(np.maximum(age * np.log(pole_of(lags[index])), -50))
+            shapes += [own, self.response(parameters, index, 1.0 * (age == 0))]
+        return np.asarray(np.array(shapes) * self.unknown_start)
 
     def quick_lag(self, parameters: Floats) -> float:
         return float(parameters[QUICK_LAG]) if self.two_stage[0] else 0.0
@@ -212,5 +226,5 @@ class Solution:
 
 
 def _against_lag(rows: Rows, drive: Floats, response: Floats, lag: float) -> Floats:
-    """The derivative of a lag's response against its time constant."""
-    return rows.lagged(response - drive, math.exp(-1 / lag)) / (-math.expm1(-1 / lag) * lag**2)
+    """The derivative of a lag's response against its length."""
+    return rows.lagged(response - drive, pole_of(lag)) / lag

@@ -8,24 +8,28 @@ import numpy as np
 
 from drumloop.arrays import Flags, Floats
 from drumloop.identification import first_order
-from drumloop.identification.first_order import SIGNIFICANT, cost_of, first_order_problem, searched
+from drumloop.identification.first_order import SIGNIFICANT, first_order_problem, searched
 from drumloop.identification.intervals import path_intervals
 from drumloop.identification.path_problem import GAIN, Solution
+from drumloop.identification.residuals import Suspect, examine
 from drumloop.identification.rows import Rows
 from drumloop.identification.spectrum import Spectrum
 from drumloop.identification.structure import (
     Candidate,
     best_of,
     candidates_from,
+    in_order,
     integrators_from,
     is_lag_dominant,
-    prefers_integrator,
+    outlasts_log,
+    shows_no_levelling,
 )
 from drumloop.identification.units import paths_from
 from drumloop.models.evidence import Intervals
 from drumloop.models.path import Model, ProcessPath
 from drumloop.models.predictor import BrandModel, Transit
 
+CLOSE_FIT, MUCH_CLOSER = 0.1, 1.3  # shares of the outlet's spread, and of a plain fit's error
 SEARCHED_ROWS = 20_000  # a longer log is refined from a search of this many
 
 
@@ -42,6 +46,8 @@ class PathFit:
     solution: Solution
     candidates: tuple[Candidate, ...]  # the structures that the intervals allow for
     valve_lags: int | None = None  # how many the user asked for
+    integrating: bool = False  # so is a lag that outlasts the log
+    suspects: tuple[Suspect, ...] = ()  # what else the residual holds, the likeliest first
 
     @property
     def rows(self) -> Rows:
@@ -49,7 +55,7 @@ class PathFit:
 
     @cached_property
     def paths(self) -> tuple[ProcessPath, ...]:
-        return paths_from(self.solution, self.valve_lags)
+        return paths_from(self.solution, self.integrating, self.valve_lags)
 
     @cached_property
     def intervals(self) -> tuple[Intervals, ...]:
@@ -81,6 +87,9 @@ class PathFit:
         else:
             from_rest = solution.problem.run(solution.parameters) + (shapes * amounts).sum(axis=0)
             outlet = np.average(self.fitted - from_rest, weights=rows.weight) + gains @ nominal
+            if self.integrating:
+                nominal[0] += (np.average(rows.outlet, weights=rows.weight) - outlet) / gains[0]
+                outlet = np.average(rows.outlet, weights=rows.weight)
         return BrandModel(float(outlet), tuple(nominal.tolist()), self.paths, self._transit())
 
     def _transit(self) -> Transit:
@@ -107,23 +116,46 @@ def fit_first_order(rows: Rows, longest_delay: float, unknown_start: Flags, whit
 
 def fit_paths(rows: Rows, longest_delay: float, closed_loop: bool, past: Past, model: Model | None = None) -> PathFit:
     """The simplest structure that the data support, or else `model`."""
-    unknown, doubtful = past.unknown, past.doubtful
     lags = []
-    for start in (unknown, unknown | doubtful)[: 1 + doubtful.any()]:
-        solution = _first_order(rows, longest_delay, start, white=False)
-        if not closed_loop:
-            # A lone step can pass for drift until its path is about right, which plain least squares sees to.
-            plain = _first_order(rows, longest_delay, start, white=True)
-            solution = min(solution, solution.changed(plain.parameters), key=cost_of)
-        solution = first_order.without_idle_paths(first_order.with_bends(solution))
-        lags += candidates_from(solution, unknown, model)
-    chosen, rivals = best_of(lags), lags
-    if model == "integrating" or (model is None and is_lag_dominant(chosen.solution, 2.0)):
-        integrators = integrators_from(chosen.solution, ~past.given)
-        if model or prefers_integrator(chosen, best_of(integrators)):
-            chosen, rivals = best_of(integrators), integrators
-    valve_lags = {"first-order": 1, "second-order": 2}.get(model or "")
-    return PathFit(chosen.solution, tuple(rivals), valve_lags)
+    for start in (past.unknown, past.unknown | past.doubtful)[: 1 + past.doubtful.any()]:
+        solution = first_order.with_bends(_first_order(rows, longest_delay, start, white=False))
+        # A few steps can pass for drift until their path is about right, which plain least squares sees to.
+        is_short = not closed_loop or len(rows) * len(rows.inputs) < SEARCHED_ROWS
+        plain = _first_order(rows, longest_delay, start, white=True) if is_short else None
+        lags += candidates_from(solution, plain, past.unknown, model)
+    lag = best_of(lags)
+    fit = PathFit(lag.solution, tuple(lags), valve_lags={"first-order": 1, "second-order": 2}.get(model or ""))
+    if model == "integrating" or (model is None and is_lag_dominant(lag.solution, 2.0)):
+        integrators = integrators_from(lag.solution, ~past.given)
+        if shows_no_levelling(lag, best_of(integrators)) or (model and not is_lag_dominant(lag.solution)):
+            fit = PathFit(best_of(integrators).solution, tuple(integrators), integrating=True)
+        elif model or outlasts_log(lag.solution):
+            fit = replace(fit, integrating=True)
+    fit = _with_suspects(fit)
+    return fit if closed_loop or fit.integrating else _plainest(fit)
+
+
+def _with_suspects(fit: PathFit) -> PathFit:
+    found, solution = examine(fit.solution)
+    if solution is not fit.solution:
+        fit = replace(fit, solution=in_order(solution), candidates=(Candidate(in_order(solution), 0.0),))
+    return replace(fit, suspects=tuple(found))
+
+
+def _plainest(fit: PathFit) -> PathFit:
+    """The plain least-squares fit to an open-loop test, where that comes much closer.
+
+    What the likeliest fit took for drift is then the model's own error, and it has matched the first moments of each
+    step at the cost of the gain. The intervals reach over both fits.
+    """
+    solution, rows = fit.solution, fit.rows
+    two_stage = solution.problem.two_stage.copy()
+    two_stage[0] &= fit.paths[0].model == "second-order"
+    plain = solution.changed(spectrum=Spectrum(rows, white=True), two_stage=two_stage)
+    other = replace(fit, solution=in_order(plain))
+    error = rows.rms(other.residual)
+    is_closer = rows.rms(fit.residual) > MUCH_CLOSER * error and error < CLOSE_FIT * rows.spread(rows.outlet)
+    return other if is_closer or (fit.valve_lags == 1 and solution.problem.two_stage[0]) else fit
 
 
 def _first_order(rows: Rows, longest_delay: float, unknown_start: Flags, white: bool) -> Solution:

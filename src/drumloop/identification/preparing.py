@@ -10,7 +10,7 @@ from drumloop.arrays import Flags, Floats, runs
 from drumloop.errors import InputError
 from drumloop.identification.dataset import Dataset
 from drumloop.identification.rows import Stretch
-from drumloop.logs.filters import despike, fill_short_gaps, low_pass, noise_level, wavelet_denoise
+from drumloop.logs.filters import bursts, despike, fill_short_gaps, low_pass, noise_level, wavelet_denoise
 from drumloop.logs.log import Dropped, Log, note
 from drumloop.logs.stretches import guess_manual, shows_stops, usable_stretches
 from drumloop.logs.table import match_column
@@ -19,7 +19,7 @@ from drumloop.models.recipe import OUTLET, THROUGHPUT, VALVE
 DRUM_SIGNALS = (THROUGHPUT, "inlet_moist", "steam_press", "hot_air_temp", "ambient_hum", "ambient_temp")
 ONLY_BRAND = "A"
 MOISTURE_SPIKE = 2.0  # points
-SPIKE_PERSISTS = 3  # samples
+SPIKE_PERSISTS, LONGEST_BURST, LONGEST_DELAY = 3, 40, 300  # samples
 
 
 @dataclass(frozen=True)
@@ -140,6 +140,9 @@ def prepare(log: Log, columns: Columns, how: Preparation | None = None, every_si
     readings = {name: np.where(usable.flags, values[name], np.nan) for name in (*inputs, OUTLET)}
     stretches = []
     if np.isfinite(readings[OUTLET]).any():
+        bad = _bad_readings(readings[OUTLET], readings[VALVE], how.spike)
+        note(dropped, columns.signals[OUTLET], bad.sum(), "spikes")
+        readings[OUTLET][bad] = np.nan
         for name in (*inputs[1:], OUTLET):
             readings[name] = _believed(readings[name], name, columns.signals[name], how, dropped)
         for one in usable.stretches:
@@ -172,6 +175,27 @@ def _why_idle(values: Floats) -> str | None:
     if np.isnan(values).mean() > 0.5:
         return "is missing from most of the log"
     return "never changes" if np.nanmin(values) == np.nanmax(values) else None
+
+
+def _bad_readings(outlet: Floats, valve: Floats, spike: float | None) -> Flags:
+    """Spikes and longer bursts, unless a quick process may be jumping with a quickly switched valve."""
+    changes = np.abs(np.diff(outlet[np.isfinite(outlet)]))
+    if not changes.any():
+        return np.zeros(len(outlet), dtype=bool)
+    rounding = changes[changes > 0].min()
+    jump = spike or max(7 * noise_level(outlet), 3 * float(np.quantile(changes, 0.9)), 2.5 * rounding)
+    if _follows_valve(np.abs(np.diff(outlet)) > jump, valve):
+        return np.zeros(len(outlet), dtype=bool)
+    return bursts(outlet, jump, LONGEST_BURST)
+
+
+def _follows_valve(jumps: Flags, valve: Floats) -> bool:
+    """Whether most of the outlet's jumps come one fixed delay after the valve's, and many of those have one."""
+    switches = np.flatnonzero(np.abs(np.diff(valve)) > 0.1 * (np.nanmax(valve) - np.nanmin(valve)))[:1000]
+    near = np.convolve(jumps, np.ones(2)) > 0
+    starts = np.count_nonzero(np.diff(near[: switches.max(initial=0) + LONGEST_DELAY], prepend=False)) / 2
+    matched = np.pad(near, (0, LONGEST_DELAY))[switches[:, None] + np.arange(LONGEST_DELAY)].sum(axis=0).max()
+    return bool(matched >= max(0.6 * starts, 0.3 * len(switches), 2))
 
 
 def _believed(values: Floats, name: str, column: str, how: Preparation, dropped: list[Dropped]) -> Floats:

@@ -4,33 +4,36 @@ Each suspect is a few more terms for the outlet. It is found guilty if they make
 they explain is large enough to matter to a controller.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
-from drumloop.arrays import Floats, Ints
-from drumloop.engine import kernel
+from drumloop.arrays import Floats
 from drumloop.identification.path_problem import DELAY, GAIN, SLOW_LAG, Solution
 from drumloop.identification.spectrum import Noise
+from drumloop.identification.sticking import BANDS, stem, with_stiction
 
 Cause = Literal["stiction", "level", "direction", "upset", "change", "shape"]
 
-# What each has to gain in twice the log-likelihood, which allows for the number of places in which it was looked for,
-# and how much of the valve's effect it has to explain.
-PRICES: dict[Cause, float] = {"level": 14, "direction": 16, "stiction": 20, "upset": 26, "change": 28, "shape": 30}
-SHARES: dict[Cause, float] = {
-    "level": 0.04,
-    "direction": 0.04,
-    "stiction": 0.04,
-    "upset": 0.1,
-    "change": 0.07,
-    "shape": 0.1,
+
+class Bar(NamedTuple):
+    price: float  # in twice the log-likelihood; it allows for the number of places in which the suspect was looked for
+    share: float  # of the valve's effect
+
+
+BARS: dict[Cause, Bar] = {
+    "level": Bar(16, 0.04),
+    "direction": Bar(18, 0.04),
+    "stiction": Bar(22, 0.04),
+    "upset": Bar(26, 0.08),
+    "change": Bar(30, 0.06),
+    "shape": Bar(30, 0.1),
 }
+SECOND_UPSET_PRICE = 20.0
+BEYOND_DOUBT = 100.0
 GAIN_SHIFT = 0.05  # a suspect that moves the gain by this share matters too
-BANDS = np.geomspace(0.02, 0.7, 10)  # of the valve's range in the log
 CHANGE_PLACES = np.linspace(0.15, 0.85, 8)  # in the log
 
 
@@ -45,14 +48,32 @@ class Suspect:
 
     @property
     def matters(self) -> bool:
-        return self.share > SHARES[self.cause] or abs(self.gain_shift) > GAIN_SHIFT
+        return self.share > BARS[self.cause].share or abs(self.gain_shift) > GAIN_SHIFT
 
 
-def suspects(solution: Solution) -> list[Suspect]:
-    """Those that the data bear out, the likeliest first."""
+def examine(solution: Solution) -> tuple[list[Suspect], Solution]:
+    """The suspects that the data bear out, and the paths that remain once the first is allowed for, if it matters."""
     trial = _Trial(solution)
-    found = [trial.judged(cause, terms, where) for cause, terms, where in trial.charges()]
-    return sorted((one for one in found if one.evidence > 0), key=lambda one: -one.evidence)
+    found = {cause: trial.judged(cause) for cause in BARS}
+    sticking, unstuck = found["stiction"], solution
+    if sticking.evidence > 0 and any(one.evidence > 0 and one.matters for one in found.values()):
+        # Its terms can mimic much else, so it has to hold as a whole: the paths, fed by that stem alone.
+        band, unstuck = with_stiction(solution)
+        found["stiction"] = replace(sticking, evidence=solution.cost - unstuck.cost - BARS["stiction"].price, where=band)
+    borne_out = sorted((one for one in found.values() if one.evidence > 0), key=lambda one: -one.evidence)
+    if not borne_out or not borne_out[0].matters or borne_out[0].cause == "shape":
+        return borne_out, solution
+    if borne_out[0].cause == "stiction":
+        return borne_out, unstuck
+    return borne_out, _allowing_for(borne_out[0].cause, solution)
+
+
+def _allowing_for(cause: Cause, solution: Solution) -> Solution:
+    problem = solution.problem
+    for _ in range(2):
+        terms, _ = _Trial(problem.at(solution.parameters, solution.noise)).terms(cause)
+        solution = solution.changed(bends=np.vstack([*problem.bends, problem.spectrum.transform(terms)]))
+    return solution
 
 
 class _Trial:
@@ -65,23 +86,29 @@ class _Trial:
         self.valve = self.rows.inputs[0] - self.rows.nominal[0]
         self.effect = self._response(self.valve)
 
-    def charges(self) -> Iterator[tuple[Cause, Floats, float]]:
+    def terms(self, cause: Cause) -> tuple[Floats, float]:
+        """[term, row], and the `where` of the suspect."""
         problem, parameters, valve = self.problem, self.solution.parameters, self.valve
-        drive = problem.delayed(parameters, 0, valve)[0]
-        yield "level", np.array([self._response(valve**2), (self.effect - self.effect.mean()) ** 2]), 0.0
-        # Gains that differ by direction wind the outlet on with every move. Lags that differ leave it where it was.
-        travel = np.cumsum(np.abs(np.diff(valve, prepend=valve[0])) * (self.rows.age > 0))
-        rate = drive if problem.integrating else drive - self.effect
-        yield "direction", np.array([self._response(travel), problem.through_lags(parameters, 0, np.abs(rate))]), 0.0
-        yield "stiction", *self._likeliest([self._sticking(band) for band in BANDS * np.ptp(valve)])
-        yield "upset", *self._upsets()
-        yield "change", *self._likeliest([self._changed(share * len(valve)) for share in CHANGE_PLACES])
+        if cause == "level":
+            return np.array([self._response(valve**2), (self.effect - self.effect.mean()) ** 2]), 0.0
+        if cause == "direction":
+            # Gains that differ by direction wind the outlet on with every move. Lags that differ leave it as it was.
+            travel = np.cumsum(np.abs(np.diff(valve, prepend=valve[0])) * (self.rows.age > 0))
+            rate = problem.delayed(parameters, 0, valve)[0] - (0.0 if problem.integrating else self.effect)
+            return np.array([self._response(travel), problem.through_lags(parameters, 0, np.abs(rate))]), 0.0
+        if cause == "stiction":
+            return self._likeliest([self._sticking(band) for band in BANDS * np.ptp(valve)])
+        if cause == "upset":
+            return self._upsets()
+        if cause == "change":
+            return self._likeliest([self._changed(share * len(valve)) for share in CHANGE_PLACES])
         scales = self._response_rows() * np.geomspace(0.1, 3, 4)
         lagged = [self.rows.lagged(self.effect, np.exp(-1 / scale)) - self.effect for scale in scales]
-        yield "shape", np.array([*lagged, problem.through_lags(parameters, 0, valve) - self.effect]), 0.0
+        return np.array([*lagged, problem.through_lags(parameters, 0, valve) - self.effect]), 0.0
 
-    def judged(self, cause: Cause, terms: Floats, where: float) -> Suspect:
+    def judged(self, cause: Cause) -> Suspect:
         spectrum, solution = self.problem.spectrum, self.solution
+        terms, where = self.terms(cause)
         columns, noise = np.vstack([self.columns[:-1], spectrum.transform(terms), self.columns[-1:]]), solution.noise
         for _ in range(2):
             step, left, noise = self._extended(columns, noise)
@@ -89,10 +116,16 @@ class _Trial:
         effect = abs(solution.parameters[GAIN]) * np.linalg.norm(spectrum.transform(self.effect[None]))
         change = np.zeros(len(solution.parameters))
         change[self.problem.free] = step[: len(self.basis)]
+        explained, price = np.sum((before - left) ** 2), BARS[cause].price
+        evidence = spectrum.fit(before**2, solution.noise).cost - noise.cost
+        if cause in ("upset", "change") and evidence < BEYOND_DOUBT:
+            # Any step taken out of a drift changes much of it, and leaves as much as there was.
+            explained = min(explained, max(before @ before - left @ left, 0.0))
+        price += SECOND_UPSET_PRICE * (cause == "upset" and len(terms) > 1)
         return Suspect(
             cause,
-            evidence=spectrum.fit(before**2, solution.noise).cost - noise.cost - PRICES[cause],
-            share=float(np.linalg.norm(before - left) / max(effect, 1e-300)),
+            evidence=evidence - price,
+            share=float(np.sqrt(explained) / max(effect, 1e-300)),
             gain_shift=float(change[GAIN] / (solution.parameters[GAIN] or 1e-300)),
             time_shift=float(change[SLOW_LAG:4].sum() / self._response_rows()),
             where=float(where),
@@ -110,12 +143,12 @@ class _Trial:
         whitened = self.starts.removed(transformed)
         return np.asarray(whitened - whitened @ self.basis.T @ self.basis)
 
-    def _likeliest(self, variants: list[tuple[Floats, float]]) -> tuple[Floats, float]:
-        def explained(variant: tuple[Floats, float]) -> float:
-            terms = self._unexplained(self.problem.spectrum.transform(variant[0]))
-            return float(_least_squares(terms, self.left) @ terms @ self.left)
+    def _explained(self, terms: Floats) -> float:
+        whitened = self._unexplained(self.problem.spectrum.transform(terms))
+        return float(_least_squares(whitened, self.left) @ whitened @ self.left)
 
-        return max(variants, key=explained)
+    def _likeliest(self, variants: list[tuple[Floats, float]]) -> tuple[Floats, float]:
+        return max(variants, key=lambda one: self._explained(one[0]))
 
     def _response(self, signal: Floats) -> Floats:
         return self.problem.response(self.solution.parameters, 0, signal)
@@ -126,10 +159,8 @@ class _Trial:
         return max(float(slow + parameters[DELAY]) + self.problem.quick_lag(parameters), 1.0)
 
     def _sticking(self, band: float) -> tuple[Floats, float]:
-        """A stem that jumps to the command once that is `band` away, and one that trails it by half of that."""
-        stems = np.empty((2, len(self.valve)))
-        _stick(self.valve, self.rows.first, band, stems[0], stems[1])
-        return np.array([self._response(stem - self.valve) for stem in stems]), band
+        stems = (stem(self.rows, band, slip) for slip in (0.0, 1.0))
+        return np.array([self._response(one - self.rows.inputs[0]) for one in stems]), band
 
     def _changed(self, row: float) -> tuple[Floats, float]:
         later, rate = 1.0 * (np.arange(len(self.valve)) >= row), np.diff(self.effect, prepend=self.effect[0])
@@ -137,33 +168,25 @@ class _Trial:
         return np.array([self.problem.through_lags(self.solution.parameters, 0, one) for one in signals]), row
 
     def _upsets(self) -> tuple[Floats, float]:
-        """The two steps of the load that best match the residual, abrupt and through the lags, and the first's row."""
+        """The step of the load that best matches the residual, and its row; with a second, if that is as clear."""
+        first, row = self._upset(np.zeros((0, len(self.valve))))
+        both, _ = self._upset(first)
+        return both if self._explained(both) > self._explained(first) + SECOND_UPSET_PRICE else first, row
+
+    def _upset(self, terms: Floats) -> tuple[Floats, float]:
+        """`terms` and one more step, which is abrupt or comes through the valve's lags."""
         spectrum, count, parameters = self.problem.spectrum, len(self.valve), self.solution.parameters
         size, rows = next_fast_len(2 * count, real=True), np.arange(count)
         step = self.problem.through_lags(parameters, 0, 1.0 * (rows > 0))[self.rows.first == 0]
         shapes = rfft(np.array([np.ones(count), np.pad(step, (0, count - len(step)), "edge")]), size)
-        left, terms, found = self.left, np.zeros((0, count)), []
-        for _ in range(2):
-            pull = rfft(spectrum.restore(left * self.starts.weights, count), size)
-            abrupt, lagged = np.abs(irfft(pull * shapes.conj(), size)[:, :count]).argmax(axis=1)
-            loaded = self.problem.through_lags(parameters, 0, 1.0 * (rows > lagged))
-            terms = np.vstack([terms, rows >= abrupt, loaded])
-            whitened = self._unexplained(spectrum.transform(terms))
-            left = self.left - _least_squares(whitened, self.left) @ whitened
-            found.append(lagged)
-        return terms, float(found[0])
+        whitened = self._unexplained(spectrum.transform(terms))
+        left = self.left - _least_squares(whitened, self.left) @ whitened
+        pull = rfft(spectrum.restore(left * self.starts.weights, count), size)
+        abrupt, lagged = np.abs(irfft(pull * shapes.conj(), size)[:, :count]).argmax(axis=1).tolist()
+        loaded = self.problem.through_lags(parameters, 0, 1.0 * (rows > lagged))
+        return self._likeliest([(np.vstack([terms, rows >= abrupt]), abrupt), (np.vstack([terms, loaded]), lagged)])
 
 
 def _least_squares(columns: Floats, target: Floats) -> Floats:
     products = columns @ columns.T
     return np.asarray(np.linalg.solve(products + np.diag(1e-7 * products.diagonal() + 1e-100), columns @ target))
-
-
-@kernel
-def _stick(command: Floats, first: Ints, band: float, jumping: Floats, trailing: Floats) -> None:
-    for row in range(len(command)):
-        if first[row] == row:
-            jumping[row] = trailing[row] = command[row]
-        else:
-            jumping[row] = command[row] if abs(command[row] - jumping[row - 1]) > band else jumping[row - 1]
-            trailing[row] = min(max(trailing[row - 1], command[row] - band / 2), command[row] + band / 2)

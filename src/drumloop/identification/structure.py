@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from drumloop.arrays import Flags
-from drumloop.identification.first_order import SIGNIFICANT, cost_of, with_best_delays
+from drumloop.arrays import Flags, Floats
+from drumloop.identification.first_order import SIGNIFICANT, cost_of, with_best_delays, without_idle_paths
 from drumloop.identification.path_problem import DELAY, GAIN, QUICK_LAG, SLOW_LAG, Solution, paths_of
 from drumloop.models.path import Model
 
@@ -24,10 +24,19 @@ class Candidate:
         return self.solution.cost + self.price
 
 
-def candidates_from(first_order: Solution, surely_unknown: Flags, model: Model | None) -> list[Candidate]:
-    """Every structure that is worth a look. The stretches in `surely_unknown` cost nothing for their start."""
+def candidates_from(
+    first_order: Solution, plain: Solution | None, surely_unknown: Flags, model: Model | None
+) -> list[Candidate]:
+    """With one lag in the valve's path and with two, from a first-order fit and perhaps a `plain` least-squares one.
+
+    The stretches in `surely_unknown` cost nothing for their start.
+    """
     price = START_PRICE if (first_order.problem.unknown_start & ~surely_unknown).any() else 0.0
     second_order = _with_quick_lags(first_order)
+    if plain is not None:
+        first_order = min(first_order, first_order.changed(plain.parameters), key=cost_of)
+        second_order = min(second_order, second_order.changed(_with_quick_lags(plain).parameters), key=cost_of)
+    second_order = _pruned(in_order(second_order))
     found = [Candidate(second_order, price + LAG_PRICE)]
     if model != "second-order":
         found.append(Candidate(_without_quick_valve_lag(second_order, first_order), price))
@@ -42,7 +51,7 @@ def integrators_from(lag: Solution, unknown_start: Flags) -> list[Candidate]:
     paths[:, DELAY] += paths[:, QUICK_LAG] * lag.problem.two_stage
     none = np.zeros_like(lag.problem.present)
     plain = with_best_delays(lag.changed(slopes, integrating=True, two_stage=none, unknown_start=unknown_start))
-    lagged = _with_quick_lags(plain)
+    lagged = _pruned(_with_quick_lags(plain))
     return [Candidate(_without_quick_valve_lag(lagged, plain), 0.0), Candidate(lagged, LAG_PRICE)]
 
 
@@ -55,46 +64,54 @@ def is_lag_dominant(solution: Solution, factor: float = LAG_DOMINANT) -> bool:
     return bool(solution.parameters[SLOW_LAG] > factor * max(quick, 1.0))
 
 
-def prefers_integrator(lag: Candidate, integrator: Candidate) -> bool:
-    """Whether the outlet shows no sign of levelling off, or too little to tell where it would."""
-    solution = lag.solution
-    if not is_lag_dominant(solution):
-        return integrator.score + LOSS_PRICE < lag.score
-    outlasts_log = solution.parameters[SLOW_LAG] > 2 * solution.problem.rows.age.max()
-    return integrator.solution.cost < solution.cost + LOSS_PRICE or bool(outlasts_log)
+def shows_no_levelling(lag: Candidate, integrator: Candidate) -> bool:
+    """Whether the integrator is the better fit. Beside a slow enough lag it is also the simpler one."""
+    if is_lag_dominant(lag.solution):
+        return integrator.solution.cost < lag.solution.cost + LOSS_PRICE
+    return integrator.score + LOSS_PRICE < lag.score
+
+
+def outlasts_log(lag: Solution) -> bool:
+    """Whether the log has shown the slope of a slow lag, but not where it would level off."""
+    return is_lag_dominant(lag) and bool(lag.parameters[SLOW_LAG] > lag.problem.rows.age.max())
 
 
 def _with_quick_lags(simple: Solution) -> Solution:
-    """With a quick lag in the valve's path, and in each disturbance's in which one shows."""
+    """With a quick lag in every path."""
     problem, start = simple.problem, simple.parameters.copy()
     paths = paths_of(start)
     quick = 0.6 * paths[:, DELAY] if problem.integrating else np.minimum(0.6 * paths[:, DELAY], paths[:, SLOW_LAG] / 2)
     paths[:, QUICK_LAG] = np.maximum(quick, 0.7)
     paths[:, DELAY] -= 0.7 * quick
     paths[:, SLOW_LAG] -= 0.3 * quick
-    solution = _in_order(simple.changed(start, two_stage=problem.present))
-    if len(paths) == 1:
-        return _in_order(with_best_delays(solution))
+    solution = simple.changed(start, two_stage=problem.present)
+    return in_order(with_best_delays(solution) if len(paths) == 1 else solution)
+
+
+def _pruned(solution: Solution) -> Solution:
+    """Without the disturbances that show no effect, and the quick lags that do not show in the others."""
+    if len(solution.paths) == 1:
+        return solution
+    solution = without_idle_paths(solution)
     # Two equal lags share an error that neither has alone, so a long one stays whatever its error.
     errors, paths = paths_of(solution.errors()), solution.paths
     shows = (paths[:, QUICK_LAG] > SIGNIFICANT * errors[:, QUICK_LAG]) | (paths[:, QUICK_LAG] > paths[:, SLOW_LAG] / 2)
     shows[0] = True
-    return _without_quick_lags(solution, problem.present & ~shows)
+    return _without_quick_lags(solution, solution.problem.present & ~shows)
 
 
 def _without_quick_valve_lag(rich: Solution, simple: Solution) -> Solution:
-    if not rich.problem.two_stage[1:].any():
-        return min(simple, simple.problem.solve(_merged(rich, rich.problem.two_stage), simple.noise), key=cost_of)
-    return _without_quick_lags(rich, np.arange(len(rich.paths)) == 0)
+    merged = _without_quick_lags(rich, np.arange(len(rich.paths)) == 0)
+    return min(merged, simple, key=cost_of) if len(rich.paths) == 1 else merged
 
 
 def _without_quick_lags(solution: Solution, dropped: Flags) -> Solution:
     if not dropped.any():
         return solution
-    return _in_order(solution.changed(_merged(solution, dropped), two_stage=solution.problem.two_stage & ~dropped))
+    return in_order(solution.changed(_merged(solution, dropped), two_stage=solution.problem.two_stage & ~dropped))
 
 
-def _merged(solution: Solution, dropped: Flags) -> np.ndarray:
+def _merged(solution: Solution, dropped: Flags) -> Floats:
     parameters = solution.parameters.copy()
     paths = paths_of(parameters)
     paths[dropped, DELAY] += 0.6 * paths[dropped, QUICK_LAG]
@@ -102,7 +119,7 @@ def _merged(solution: Solution, dropped: Flags) -> np.ndarray:
     return parameters
 
 
-def _in_order(solution: Solution) -> Solution:
+def in_order(solution: Solution) -> Solution:
     """Two lags can change places and give the same run."""
     problem, parameters = solution.problem, solution.parameters.copy()
     if not problem.integrating:

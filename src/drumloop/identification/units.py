@@ -1,5 +1,7 @@
 """From a solution's parameters, which count periods, to paths in seconds."""
 
+import math
+
 import numpy as np
 
 from drumloop.arrays import Floats
@@ -15,18 +17,22 @@ def in_seconds(solution: Solution) -> Floats:
     """A row per input: the gain, the slow lag, the delay and the quick lag."""
     problem, period, values = solution.problem, solution.problem.rows.period, []
     for (gain, slow, delay, quick), two_stage in zip(solution.paths.tolist(), problem.two_stage, strict=True):
-        quick *= period * two_stage
+        slow, quick = _time_constant(slow) * period, _time_constant(quick) * period * two_stage
         if problem.integrating:
             gain, delay = gain / period, delay * period
         else:
-            delay = lag_delay(delay, slow * period, period)
-        values.append((gain, slow * period, delay - sampling_lead(quick, period) - problem.rows.averaging_delay, quick))
+            delay = lag_delay(delay, slow, period)
+        values.append((gain, slow, delay - sampling_lead(quick, period) - problem.rows.averaging_delay, quick))
     return np.array(values) * problem.present[:, None]
 
 
-def paths_from(solution: Solution, valve_lags: int | None = None) -> tuple[ProcessPath, ...]:
+def _time_constant(lag: float) -> float:
+    return 1 / math.log1p(1 / lag)
+
+
+def paths_from(solution: Solution, integrating: bool, valve_lags: int | None) -> tuple[ProcessPath, ...]:
     """With each slight second lag merged away, unless `valve_lags` says how many the valve's path is to have."""
-    paths, integrating, period = [], solution.problem.integrating, solution.problem.rows.period
+    paths, period = [], solution.problem.rows.period
     for index, values in enumerate(in_seconds(solution)):
         _, slow, delay, quick = values
         is_slight = quick < max(SLIGHT_BESIDE_DELAY * delay, period / 2)
@@ -34,7 +40,7 @@ def paths_from(solution: Solution, valve_lags: int | None = None) -> tuple[Proce
         if index == 0 and valve_lags:
             is_kept = valve_lags == 2
         like = ProcessPath(0.0, float(is_kept), 0.0, float(is_kept and not integrating), integrating)
-        gain, time_constant, delay, second, _ = as_model(values, integrating, like).tolist()
+        gain, time_constant, delay, second, _ = as_model(values, solution.problem.integrating, like).tolist()
         paths.append(ProcessPath(gain, time_constant, max(delay, 0.0) if index == 0 else delay, second, integrating))
     return tuple(paths)
 
@@ -48,7 +54,7 @@ def as_model(values: Floats, integrating: bool, like: ProcessPath) -> Floats:
     gain, slow, delay, quick = values
     none = np.zeros_like(gain)
     if like.integrating:
-        gain = gain if integrating else gain / slow
+        gain = gain if integrating else gain / np.where(slow == 0, 1.0, slow)
         lag = quick if like.time_constant else none
         return np.array([gain, lag, delay + quick - lag, none, delay + quick])
     if like.second_time_constant:

@@ -8,7 +8,7 @@ import numpy as np
 from drumloop.arrays import Floats
 from drumloop.identification.brand_fit import BrandFit
 from drumloop.identification.excitation import collinear, follows_disturbances, own_movement
-from drumloop.identification.residuals import Suspect, suspects
+from drumloop.identification.residuals import Suspect
 from drumloop.identification.rows import noise_filter, whiten
 from drumloop.models.evidence import GRADES, Grade, Intervals, worst_grade
 from drumloop.models.path import ProcessPath
@@ -34,10 +34,11 @@ def judge(fit: BrandFit, names: list[str], time: Floats) -> Judgement:
     """`names` are the inputs as the user knows them, and `time` is the log's."""
     found, intervals = _collinear(fit, names) + _length(fit), fit.whole.intervals[0]
     unexcited = _excitation(fit, names[0])
-    borne_out = suspects(fit.whole.solution)
-    fault = next((one for one in borne_out if one.matters), None)
+    borne_out = fit.whole.suspects
+    fault = borne_out[0] if borne_out and borne_out[0].matters else None
     if borne_out:
-        intervals = _widened(intervals, fit.path, abs(borne_out[0].gain_shift), abs(borne_out[0].time_shift), add=True)
+        shifts = borne_out[0].gain_shift, borne_out[0].time_shift
+        intervals = _widened(intervals, fit.path, *np.minimum(np.abs(shifts), 1).tolist(), add=True)
     if fault:
         found.append(("weak", _describe(fault, names[0], time[fit.rows.position] - time[0])))
     found += unexcited or _precision(fit, intervals)

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from drumloop.arrays import Floats
+from drumloop.arrays import Flags, Floats
 
 WAVELET_WINDOW = 64  # the shortest power of two that holds three levels of db4
 
@@ -35,6 +35,23 @@ def despike(values: Floats, jump: float = 2.0, persist: int = 3) -> Floats:
                 break
             kept[known[settled]] = np.nan
     return kept
+
+
+def bursts(values: Floats, jump: float, longest: int) -> Flags:
+    """The readings between a `jump` and one that undoes it, within `longest` of them."""
+    known, flags = np.flatnonzero(np.isfinite(values)), np.zeros(len(values), dtype=bool)
+    changes = np.diff(values[known])
+    jumps, ended = np.flatnonzero(np.abs(changes) > jump), -1
+    for index, first in enumerate(jumps.tolist()):
+        if first <= ended:
+            continue
+        later = jumps[index : np.searchsorted(jumps, first + longest, "right")]
+        # Only the jumps are summed, since the true signal may be on the move meanwhile.
+        away = np.abs(np.cumsum(changes[later]))
+        if (back := np.flatnonzero(away < 0.3 * np.maximum.accumulate(away))).size:
+            ended = later[back[0]]
+            flags[known[first + 1 : ended + 1]] = True
+    return flags
 
 
 def fill_short_gaps(values: Floats, rows: int) -> Floats:

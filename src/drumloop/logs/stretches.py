@@ -108,13 +108,13 @@ def shows_stops(flow: Floats, valve: Floats, outlet: Floats) -> bool:
 
 
 def guess_manual(valve: Floats, dt: float) -> Flags:
-    """Flag where a valve that a controller keeps moving stands still, away from its limits."""
+    """Flag where a valve that a controller keeps moving stands still, away from the ends of its range."""
     moves = np.flatnonzero(np.abs(np.diff(valve)) > 0) + 1
     if len(moves) < 50:  # a step test, with no controller at work to compare with
         return np.zeros(len(valve), dtype=bool)
     longest = max(60 / dt, 10 * float(np.quantile(np.diff(moves), 0.9)))
     edges = np.concatenate([[0], moves, [len(valve)]])
-    still = (np.diff(edges) > longest) & ~np.isin(valve[edges[:-1]], (0, 100))
+    still = (np.diff(edges) > longest) & ~np.isin(valve[edges[:-1]], (0, 100, np.nanmin(valve), np.nanmax(valve)))
     return np.repeat(still, np.diff(edges))
 
 
