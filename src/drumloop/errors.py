@@ -28,6 +28,10 @@ class InputError(ValueError):
         return for_caller(super().__str__())
 
 
+class UnsuitedController(InputError):
+    """This kind of controller cannot work on this kind of plant. The message is one line."""
+
+
 def for_caller(text: str) -> str:
     def keyword(found: re.Match[str]) -> str:
         return f"{KEYWORDS.get(found[1], found[1]).replace('-', '_')}=" if found[1] else found[0]

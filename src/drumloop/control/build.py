@@ -13,6 +13,7 @@ from drumloop.control.controller import Controller
 from drumloop.control.model import ControllerModel
 from drumloop.control.mpc import settings as mpc  # noqa: F401
 from drumloop.control.settings import ControllerSettings
+from drumloop.errors import UnsuitedController
 from drumloop.models.predictor import Predictor
 from drumloop.models.recipe import Recipe
 
@@ -26,6 +27,11 @@ def load_controller(source: Source) -> ControllerSettings:
 
 
 def build_controller(settings: ControllerSettings, recipe: Recipe, predictor: Predictor) -> Controller:
+    if predictor.integrating and not settings.suits_integrators:
+        raise UnsuitedController(
+            f"controller {settings.name} needs a plant that settles by itself, and this one integrates. "
+            "Use pid or pid-ff."
+        )
     return settings.build(ControllerModel(settings, recipe, predictor))
 
 

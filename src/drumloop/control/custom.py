@@ -58,7 +58,7 @@ class InPython(NamedTuple):
 class PythonSettings(WithGains):
     kind: Literal["python"]
     complexity = 7
-    has_pid = True
+    has_pid = suits_integrators = True
     strength = None  # its Ms is not known
 
     factory: str  # "module:name" or "file.py:name"

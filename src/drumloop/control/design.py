@@ -11,26 +11,45 @@ from scipy.optimize import minimize
 
 from drumloop.arrays import Floats
 from drumloop.control.gains import FILTER_RATIO, Gains
+from drumloop.models.dynamics import mean_delay
+from drumloop.models.path import ProcessPath
 
 Response = NDArray[np.complex128]
 
 LEAST_TI = 0.2  # periods; a plant with no lag is best under an integral alone, which kp and ti cannot spell
+SHARP_FILTER_RATIO = 10.0  # where the derivative offsets a second stage, a slower filter would put that lag back
+STRIDE, MOST_STRIDES = 0.4, 20  # of the gains' logarithms; a longer stride could leap to an unstable loop
 SCATTER = 0.9  # from about 1.2 the drum's MPC still meets its Ms, but goes unstable at the ends of the delay's range
 
 
 @dataclass(frozen=True)
 class SampledPath:
-    """From a command to the period means that follow it. Responses are on the grid `omega`, up to Nyquist."""
+    """From a command to the period means that follow it. Responses are on the grid `omega`, up to Nyquist.
+
+    An integrating one sums what its lag gives, and its gain is a slope per second.
+    """
 
     gain: float
     pole: float
     lag: float
     period: float
+    second_pole: float = 0.0
+    integrating: bool = False
+
+    @classmethod
+    def of(cls, path: ProcessPath, period: float, extra_delay: float = 0.0) -> "SampledPath":
+        pole, second_pole = path.sampled_poles(period)
+        return cls(path.gain, pole, path.sampled_lag(period, extra_delay), period, second_pole, path.integrating)
+
+    @property
+    def is_first_order(self) -> bool:
+        return not (self.second_pole or self.integrating)
 
     @cached_property
     def steps(self) -> int:
         """Enough for any sensible loop to settle."""
-        return 1 << math.ceil(math.log2(40 * (self.lag + 1 + 0.5 / (1 - self.pole))))
+        periods = self.lag + 1 + 0.5 / (1 - self.pole) + 0.5 * mean_delay(self.second_pole)
+        return 1 << math.ceil(math.log2((120 if self.integrating else 40) * periods))
 
     @cached_property
     def omega(self) -> Floats:
@@ -45,7 +64,11 @@ class SampledPath:
 
     @cached_property
     def undelayed(self) -> Response:
-        return self.gain * (1 - self.pole) * self.z_inverse / (1 - self.pole * self.z_inverse)
+        z_inverse = self.z_inverse
+        response = self.gain * (1 - self.pole) * z_inverse / (1 - self.pole * z_inverse)
+        if self.integrating:
+            return response * self.period / (1 - z_inverse)
+        return response * ((1 - self.second_pole) / (1 - self.second_pole * z_inverse))
 
     @cached_property
     def response(self) -> Response:
@@ -55,10 +78,14 @@ class SampledPath:
     def step_response(self, steps: int) -> Floats:
         """Index 0 is the moment of the command."""
         undelayed = self.gain * (1 - self.pole ** np.arange(steps + 1))
-        return np.asarray(np.interp(np.arange(steps + 1) - self.lag, np.arange(steps + 1), undelayed))
+        if self.integrating:
+            undelayed = self.period * np.cumsum(undelayed)
+        elif self.second_pole:
+            undelayed = np.convolve(undelayed, (1 - self.second_pole) * self.second_pole ** np.arange(steps + 1))
+        return np.asarray(np.interp(np.arange(steps + 1) - self.lag, np.arange(len(undelayed)), undelayed))
 
     def load_iae(self, feedback: Response) -> float:
-        """After a step at the input that would move the outlet by 1."""
+        """After a step at the input that would move the outlet by 1, or an integrator by 1 a second."""
         error = self.response / self.gain / (1 + feedback * self.response) / (1 - self.z_inverse)
         return float(np.abs(np.fft.irfft(error)).sum() * self.period)
 
@@ -79,6 +106,12 @@ def largest_gain(loop: Response, ms: float) -> float:
 
 @lru_cache(maxsize=256)
 def design_pid(path: SampledPath, ms: float) -> Gains:
+    return _first_order_pid(path, ms) if path.is_first_order else _two_stage_pid(path, ms)
+
+
+def _first_order_pid(path: SampledPath, ms: float) -> Gains:
+    """Each shape gets the largest gain that keeps the limit."""
+
     def gains(logarithms: Floats) -> Gains:
         ti, td = (path.period * np.exp(logarithms)).tolist()
         shape = Gains(1 / path.gain, max(ti, LEAST_TI * path.period), td, max(td / FILTER_RATIO, path.period / 2))
@@ -93,6 +126,45 @@ def design_pid(path: SampledPath, ms: float) -> Gains:
     start = np.log([min(lag + delay / 3, 3 * delay), delay / 3])
     options = {"xatol": 0.01, "fatol": 1e-3, "initial_simplex": start + np.array([[0, 0], [0.3, 0], [0, -0.4]])}
     return gains(minimize(cost, start, method="Nelder-Mead", options=options).x)
+
+
+def _two_stage_pid(path: SampledPath, ms: float) -> Gains:
+    """Here too little gain breaks the limit as well as too much, so all three gains are searched within it."""
+    start = _calm_pid(path)
+    watched = np.unique(np.geomspace(1, len(path.omega) - 1, 500).astype(int))
+    z_inverse, response = path.z_inverse[watched], path.response[watched]
+
+    def gains(logarithms: Floats) -> Gains:
+        kp, ti, td = np.multiply(start[:3], np.exp(logarithms)).tolist()
+        return Gains(kp, ti, td, max(td / SHARP_FILTER_RATIO, path.period / 2))
+
+    def cost(logarithms: Floats) -> float:
+        return math.log(path.load_iae(gains(logarithms).response(path.period, path.z_inverse)))
+
+    def room(logarithms: Floats) -> Floats:
+        loop: Response = gains(logarithms).response(path.period, z_inverse) * response
+        return np.abs(1 + loop) - 1 / ms
+
+    best, limit = np.zeros(3), {"type": "ineq", "fun": room}
+    for _ in range(MOST_STRIDES):
+        bounds = np.column_stack([best - STRIDE, best + STRIDE])
+        found = minimize(cost, best, method="SLSQP", bounds=bounds, constraints=limit, options={"ftol": 1e-4})
+        is_settled = room(best).min() > -1e-3 and found.fun > cost(best) - 2e-3
+        best = found.x
+        if is_settled:
+            break
+    return gains(best)
+
+
+def _calm_pid(path: SampledPath) -> Gains:
+    """The SIMC rule, with the closed loop twice as slow as the dead time. The derivative offsets the faster stage."""
+    faster = mean_delay(path.pole if path.integrating else path.second_pole)
+    slower = math.inf if path.integrating else mean_delay(path.pole) + 0.5
+    slope = path.gain * (path.period if path.integrating else 1 / slower)
+    span = 3 * (path.lag + 1.5 + faster / SHARP_FILTER_RATIO)
+    ti, td = min(slower, 4 * span), faster + span / 20
+    # From the series form to the parallel one.
+    return Gains((1 + td / ti) / (slope * span), path.period * (ti + td), path.period * ti * td / (ti + td))
 
 
 @lru_cache(maxsize=1024)
@@ -112,3 +184,9 @@ def kalman_gains(path: SampledPath, drift: float) -> tuple[float, float]:
     )
     effect_gain, load_gain = covariance[:, 0] / (covariance[0, 0] + 1)
     return float(effect_gain), float(load_gain)
+
+
+def balance_gains(periods: float) -> tuple[float, float]:
+    """The same two gains for an integrator, whose load is a slope. Both of the filter's lags are `periods` long."""
+    keep = math.exp(-1 / periods)
+    return 1 - keep**2, (1 - keep) ** 2

@@ -15,30 +15,39 @@ from drumloop.control.pid import Pid, build_pid, pid_feedback
 from drumloop.control.settings import GainSettings, WithGains
 from drumloop.engine import State, block
 from drumloop.models.assemble import longest_shift, running_model
-from drumloop.models.dynamics import clamp, delayed, ring_slot
-from drumloop.models.running import RunningModel
+from drumloop.models.dynamics import clamp, delayed, lagged, mean_delay, ring_slot
+from drumloop.models.running import Lags, RunningModel, through_lags
 from drumloop.models.status import OK
 from drumloop.settings import NonNegative, Number, Positive
 
 LIMIT = 0.3  # of the valve's span
 LOOK_BEYOND = 1.0  # periods past the dead time; a longer look is calmer, and acts too early
 LARGEST_LEAD = 4.0  # beyond this a lead moves the valve mostly for noise
+LARGEST_SECOND_LEAD = 2.0
 SPARE = 0.5  # of the move for a new setpoint, kept free within the limit for disturbances
 
 
 @block
 class LeadLag(NamedTuple):
-    """Each disturbance's path over the valve's: `-(Kd / K) (tau s + 1) / (tau_d s + 1) exp(-(delay_d - delay) s)`."""
+    """Each disturbance's path over the valve's: `-(Kd / K) (tau s + 1) / (tau_d s + 1) exp(-(delay_d - delay) s)`.
+
+    Second lags make a second lead-lag of that form. On an integrating plant the integrators cancel.
+    """
 
     smoothing: float  # in periods; it is taken out of the spare delay, where there is any
     lagged: Floats  # per input; the valve's place holds the smoothed sum
+    inner: Floats  # per input: the second lead-lag's state
 
     def feedforward(self, observer: Observer, setpoint: float, preset: float, restart: bool) -> float:
         model, cancelled = observer.model, 0.0
         valve, now = model.paths[0], model.state[0].now
         for index in range(1, len(self.lagged)):
             path = model.paths[index]
-            drive = delayed(model.drive[index], now, max(path.lag - valve.lag - 1 - self.smoothing, 0.0))
+            spare = path.lag - valve.lag - 1 - self.smoothing
+            if path.second_pole or valve.second_pole:
+                drive = self.second_lead_lag(model, index, spare, restart)
+            else:
+                drive = delayed(model.drive[index], now, max(spare, 0.0))
             before = drive if restart else self.lagged[index]
             rate = min(1 - path.pole, LARGEST_LEAD * (1 - valve.pole))
             self.lagged[index] = before + rate * (drive - before)
@@ -46,6 +55,15 @@ class LeadLag(NamedTuple):
         self.lagged[0] = cancelled if restart else self.lagged[0] + (cancelled - self.lagged[0]) / (1 + self.smoothing)
         needed: float = valve.origin + (setpoint - model.state[0].level - self.lagged[0]) / valve.gain
         return needed - preset
+
+    def second_lead_lag(self, model: RunningModel, index: int, spare: float, restart: bool) -> float:
+        """Two leads multiply the noise, so this one is kept small. What that adds in lag comes off the spare delay."""
+        lead, own = mean_delay(model.paths[0].second_pole), mean_delay(model.paths[index].second_pole)
+        lag = max(own, (lead + 1) / LARGEST_SECOND_LEAD - 1)
+        drive = delayed(model.drive[index], model.state[0].now, max(spare + own - lag, 0.0))
+        before: float = drive if restart else self.inner[index]
+        self.inner[index] = before + (drive - before) / (lag + 1)
+        return before + (drive - before) * (lead + 1) / (lag + 1)
 
 
 @block
@@ -82,7 +100,7 @@ class PredictedError(NamedTuple):
 
 class FeedforwardState(State):
     aim: float  # the response that the valve has been asked for so far, without the dead time
-    reference: float  # the same, as it arrives
+    reference: float  # an integrator's response as it arrives
 
 
 @block
@@ -93,36 +111,62 @@ class Feedforward(NamedTuple):
     source: LeadLag | PredictedError
     presets: Floats
     limit: float
-    setpoints: Floats  # a ring
+    setpoints: Floats  # a ring; of changes per period on an integrator
+    arrived: Records[Lags]  # those through the valve's path
     state: Records[FeedforwardState]
 
     def move(self, observer: Observer, setpoint: float, valve: float, tracking: bool) -> tuple[float, int]:
+        model, restart = observer.model, observer.state[0].restarted
+        if model.integrating:
+            asked, reference, left_to_pid = self.ramp_to(observer, setpoint)
+        else:
+            asked, reference, left_to_pid = self.step_to(observer, setpoint)
+        preset = model.blended(self.presets)
+        feedforward = preset + clamp(self.source.feedforward(observer, asked, preset, restart), -self.limit, self.limit)
+        return self.pid.act(model, left_to_pid, observer.state[0].outlet - reference, feedforward, valve, tracking), OK
+
+    def step_to(self, observer: Observer, setpoint: float) -> tuple[float, float, float]:
+        """The steady outlet to ask of the valve, the response that should be arriving, and what is left to the PID."""
         state, model = self.state[0], observer.model
-        path, now, restart = model.paths[0], model.state[0].now, observer.state[0].restarted
         brand = observer.estimators[model.state[0].brand]
         # Where the lag outlasts the dead time, the valve overshoots to reach a new setpoint sooner.
-        pole = brand.pole
-        lead = max(1 / ((1 - pole) * (path.lag + 1)), 1.0)
+        lead = max(1 / ((1 - brand.pole) * (model.paths[0].lag + 1 + mean_delay(brand.second_pole))), 1.0)
         # What the limit leaves of a new setpoint goes straight to the PID, which would otherwise wait for it in vain.
         reach = self.limit * abs(brand.gain) / (lead + SPARE)
         left_to_pid = setpoint - clamp(setpoint, brand.setpoint - reach, brand.setpoint + reach)
         setpoint -= left_to_pid
-        if restart:
+        if observer.state[0].restarted:
+            state.aim = setpoint
+        asked = state.aim + lead * (setpoint - state.aim)
+        state.aim = lagged(state.aim, asked, brand.pole)
+        return asked, self.arriving(observer, asked), left_to_pid
+
+    def ramp_to(self, observer: Observer, setpoint: float) -> tuple[float, float, float]:
+        """The same on an integrator, where a pulse of the valve makes the whole move. It asks for a slope."""
+        state, model = self.state[0], observer.model
+        brand = observer.estimators[model.state[0].brand]
+        if observer.state[0].restarted:
             state.aim = state.reference = setpoint
+        steepest = self.limit * abs(brand.gain) / (1 + SPARE)
+        if not steepest:
+            return 0.0, 0.0, setpoint
+        periods = (model.paths[0].lag + 1 + mean_delay(brand.pole)) / 2 + 1
+        asked = clamp((setpoint - state.aim) / periods, -steepest, steepest)
+        state.aim += asked
+        state.reference += self.arriving(observer, asked)
+        return asked, state.reference, 0.0
+
+    def arriving(self, observer: Observer, asked: float) -> float:
+        """What was asked of the valve, after its dead time and its lags."""
+        model, arrived = observer.model, self.arrived[0]
+        brand, now = observer.estimators[model.state[0].brand], model.state[0].now
+        if observer.state[0].restarted:
+            arrived.inner = arrived.output = asked
             for slot in range(len(self.setpoints)):
-                self.setpoints[slot] = setpoint
-        setpoint = state.aim + lead * (setpoint - state.aim)
-        state.aim = setpoint + pole * (state.aim - setpoint)
-        self.setpoints[ring_slot(self.setpoints, now)] = setpoint
-        arriving = delayed(self.setpoints, now - 1, max(path.lag + model.shift[1], 0.0))
-        state.reference = arriving + pole * (state.reference - arriving)
-        preset = model.blended(self.presets)
-        feedforward = preset + clamp(
-            self.source.feedforward(observer, setpoint, preset, restart), -self.limit, self.limit
-        )
-        return self.pid.act(
-            model, left_to_pid, observer.state[0].outlet - state.reference, feedforward, valve, tracking
-        ), OK
+                self.setpoints[slot] = asked
+        self.setpoints[ring_slot(self.setpoints, now)] = asked
+        drive = delayed(self.setpoints, now - 1, max(model.paths[0].lag + model.shift[1], 0.0))
+        return through_lags(arrived, drive, brand.pole, brand.second_pole)
 
     def follow_valve(self, valve: float, command: float) -> None:
         self.pid.follow_valve(valve, command)
@@ -139,9 +183,8 @@ class FeedforwardSettings(WithGains):
         gains, observer = self.gains(model), model.observer()
         limit = LIMIT * model.recipe.span if self.limit is None else self.limit
         setpoints = np.zeros(observer.model.history.shape[1])
-        law = Feedforward(
-            build_pid(gains, model), source, np.array(model.presets), limit, setpoints, FeedforwardState.records()
-        )
+        pid, presets = build_pid(gains, model), np.array(model.presets)
+        law = Feedforward(pid, source, presets, limit, setpoints, Lags.records(), FeedforwardState.records())
         by_brand = [one._asdict() for one in gains]
         for own, value in zip(by_brand, kf, strict=False):
             own["kf"] = value
@@ -154,12 +197,13 @@ class LeadLagSettings(FeedforwardSettings):
     kind: Literal["pid-ff"]
     complexity = 3
     colour = "#e69f00"
+    suits_integrators = True
 
     smoothing: NonNegative | None = None
 
     def build(self, model: ControllerModel) -> Controller:
         smoothing = model.period / 4 if self.smoothing is None else self.smoothing
-        source = LeadLag(smoothing / model.period, np.zeros(len(model.predictor.inputs)))
+        source = LeadLag(smoothing / model.period, *np.zeros((2, len(model.predictor.inputs))))
         return self.around(source, model, smoothing=smoothing)
 
 

@@ -166,7 +166,10 @@ def build_guard(settings: GuardSettings, predictor: Predictor, recipe: Recipe, s
         repeat_limits[0], finest[0] = min(math.ceil(settings.frozen_after / recipe.sample_time), NEVER), math.inf
     elif outlet is not _UNKNOWN:
         unseen_move = recipe.band + 2 * outlet.resolution
-    is_exact, lag = not (outlet.noise or outlet.resolution), min(one.time_constant for one in paths)
+    is_exact, lag = (
+        not (outlet.noise or outlet.resolution),
+        min(max(one.time_constant, one.second_time_constant) for one in paths),
+    )
     probes = ProbeState.records(
         len(names),
         low=[low for low, _ in ranges],
@@ -185,7 +188,7 @@ def build_guard(settings: GuardSettings, predictor: Predictor, recipe: Recipe, s
     # An outlet that leaps beyond all that the valve could undo is a probe that reads the bare belt, or has failed.
     setpoints = [brand.setpoint for brand in recipe.brands.values()]
     probes[0].rest = (min(setpoints) + max(setpoints)) / 2
-    probes[0].reach = max(setpoints) - probes[0].rest + max(abs(one.gain) for one in paths) * recipe.span
+    probes[0].reach = max(setpoints) - probes[0].rest + max(map(recipe.reach, paths))
     return Guard(probes, spike_alarm=6 * samples_per_period)
 
 
@@ -194,8 +197,9 @@ def _range(
 ) -> tuple[float, float]:
     """The probe's stated range, or else far beyond what the log showed and the valve could make up for."""
     index = 0 if name == OUTLET else predictor.inputs.index(name)
-    gain = 1.0 if name == OUTLET else abs(predictor.first.paths[index].gain)
-    reach = abs(predictor.first.paths[0].gain) * recipe.span / gain if gain else math.inf
+    valve, gain = predictor.first.paths[0], abs(predictor.first.paths[index].gain)
+    made_up_for = abs(valve.gain) * recipe.span / gain if gain else math.inf
+    reach = recipe.reach(valve) if name == OUTLET else made_up_for
     margin = 3 * (seen.high - seen.low) + reach
     rests = [brand.setpoint if name == OUTLET else brand.nominal[name] for brand in recipe.brands.values()]
     low, high = recipe.ranges[name] if settings.enabled else (None, None)
@@ -211,6 +215,7 @@ def _jumps(
     jumps = [JUMP_SIGMAS * one.jump + 2 * one.resolution if one.jump else math.inf for one in known]
     paths = [brand.paths[0] for brand in predictor.brands.values()]
     # On top of noise, the outlet may move as fast as a swing of half the valve's span drives it.
-    fastest = max(abs(one.gain) * recipe.sample_time / max(one.time_constant, recipe.sample_time) for one in paths)
+    step = recipe.sample_time
+    fastest = max(abs(one.gain) * step / (1.0 if one.integrating else max(one.slower, step)) for one in paths)
     jumps[0] = settings.jump if settings.jump and settings.enabled else jumps[0] + fastest * recipe.span / 2
     return jumps

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from drumloop.control.design import SampledPath, kalman_gains
+from drumloop.control.design import SHARP_FILTER_RATIO, SampledPath, balance_gains, kalman_gains
 from drumloop.control.guard import build_guard
 from drumloop.control.observer import Estimator, Observer, ObserverState, SignalState
 from drumloop.control.settings import ControllerSettings
@@ -34,7 +34,8 @@ class ControllerModel:
     def period(self) -> float:
         sample_time = self.recipe.sample_time
         networked = self.settings.uses_network and self.learnt.has_network
-        nearest = sample_time * max(round(self.learnt.period / sample_time), 1)
+        wanted = min(self.learnt.period, self._quick_period())
+        nearest = sample_time * max(round(wanted / sample_time), 1)
         period = self.settings.period or (self.learnt.period if networked else nearest)
         if networked and not math.isclose(period, self.learnt.period, rel_tol=1e-6):
             raise self.refuse(
@@ -44,7 +45,7 @@ class ControllerModel:
         if not math.isclose(period, sample_time * round(period / sample_time), rel_tol=1e-6):
             raise self.refuse(f"period ({period:g} s) must be a whole number of the plant's {sample_time:g} s samples.")
         slowest = max(brand.paths[0].response_time for brand in self.learnt.brands.values())
-        if slowest < sample_time and self.learnt.sample_time < sample_time / 2:
+        if slowest < sample_time and not self.learnt.integrating and self.learnt.sample_time < sample_time / 2:
             raise self.refuse(
                 f"the predictor's response is over in {slowest:.2g} s, and the plant's samples are {sample_time:g} s "
                 "apart. Use the plant identified from the same log."
@@ -54,6 +55,14 @@ class ControllerModel:
                 f"period ({period:g} s) is too short. Make it {slowest / MAX_DELAY_PERIODS:.2g} s or more."
             )
         return period
+
+    def _quick_period(self) -> float:
+        """With two stages the error grows as the dead time's square or cube, and a period adds to the dead time."""
+        paths = [brand.paths[0] for brand in self.learnt.brands.values()]
+        if not self.settings.acts_often or all(path.model == "first-order" for path in paths):
+            return math.inf
+        unavoidable = min(path.delay + path.faster / SHARP_FILTER_RATIO for path in paths)
+        return max(unavoidable / 32, max(path.response_time for path in paths) / 1000)
 
     @property
     def samples_per_period(self) -> int:
@@ -87,6 +96,13 @@ class ControllerModel:
         learnt = learnt if self.settings.uses_network else learnt.without_network()
         brands = {name: learnt.brands.get(name, learnt.first) for name in self.recipe.brands}
         matched = replace(learnt, brands=brands, period=self.period, sample_time=self.recipe.sample_time)
+        if matched.integrating:
+            rests = zip(brands.items(), self._rests(matched), self.recipe.brands.values(), strict=True)
+            balanced = {
+                name: replace(brand, nominal=tuple(rest), outlet=recipe.setpoint)
+                for (name, brand), rest, recipe in rests
+            }
+            return replace(matched, brands=balanced)
         misses = [
             recipe.setpoint - steady_outlet(matched, self._rests(matched)[index], index)
             for index, recipe in enumerate(self.recipe.brands.values())
@@ -106,19 +122,19 @@ class ControllerModel:
         """Each brand's valve path."""
         predictor = self.predictor
         return [
-            SampledPath(one.paths[0].gain, float(predictor.poles(one)[0]), float(predictor.lags(one)[0]), self.period)
-            for one in predictor.brands.values()
+            SampledPath.of(one.paths[0], self.period, predictor.averaging_delay) for one in predictor.brands.values()
         ]
 
     @property
     def reach(self) -> float:
         """How far the valve's whole span moves the outlet, on the brand with the largest gain."""
-        return max(abs(path.gain) for path in self.paths) * self.recipe.span
+        return max(self.recipe.reach(brand.paths[0]) for brand in self.predictor.brands.values())
 
     @property
     def response_time(self) -> float:
-        """The slowest brand's delay plus time constant."""
-        return max(brand.paths[0].response_time for brand in self.predictor.brands.values())
+        """The slowest brand's delay plus lags. An integrator may have neither, and then its sampling sets the pace."""
+        slowest = max(brand.paths[0].response_time for brand in self.predictor.brands.values())
+        return max(slowest, 5 * self.period) if self.predictor.integrating else slowest
 
     @property
     def throughput(self) -> int:
@@ -180,17 +196,22 @@ class ControllerModel:
         """One that looks `steps` periods ahead, with each brand's `drift` for its load."""
         drifts = drifts or [FALLBACK_DRIFT] * len(self.paths)
         predictor, count = self.predictor, len(self.predictor.inputs)
-        gains = np.array([kalman_gains(path, drift) for path, drift in zip(self.paths, drifts, strict=True)])
+        if predictor.integrating:
+            gains = np.array([balance_gains(self.response_time / self.period)] * len(self.paths))
+        else:
+            gains = np.array([kalman_gains(path, drift) for path, drift in zip(self.paths, drifts, strict=True)])
+        model = running_model(predictor, steps, self.transition, lean=steps == 1)
         backup = np.zeros((count, count))
         backup[1:, 1:] = predictor.backup or 0.0
         times = [getattr(predictor.statistics.get(name), "correlation_time", math.inf) for name in predictor.inputs]
         return Observer(
             guard=build_guard(self.settings.guard, predictor, self.recipe, self.samples_per_period),
-            model=running_model(predictor, steps, self.transition, lean=steps == 1),
+            model=model,
             estimators=Estimator.records(
                 len(self.paths),
-                gain=self.nominal_gains if predictor.has_network else [path.gain for path in self.paths],
+                gain=self.nominal_gains if predictor.has_network else model.brand_paths.gain[:, 0],
                 pole=[path.pole for path in self.paths],
+                second_pole=[path.second_pole for path in self.paths],
                 setpoint=[brand.setpoint for brand in self.recipe.brands.values()],
                 effect_gain=gains[:, 0],
                 load_gain=gains[:, 1],

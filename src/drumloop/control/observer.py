@@ -6,6 +6,7 @@ from typing import NamedTuple
 from drumloop.arrays import Floats, Records
 from drumloop.control.guard import Guard
 from drumloop.engine import State, block
+from drumloop.models.dynamics import lagged
 from drumloop.models.running import RunningModel
 from drumloop.models.status import OUT_OF_RANGE, STOPPED
 
@@ -15,6 +16,7 @@ class Estimator(State):
 
     gain: float
     pole: float
+    second_pole: float
     setpoint: float
     effect_gain: float
     load_gain: float
@@ -41,7 +43,7 @@ class ObserverState(State):
     status: int
     outlet: float  # the period's mean, as it is believed
     effect: float  # of the load, on the outlet
-    load: float
+    load: float  # on an integrator, a change per period
     calm_load: float
 
 
@@ -99,9 +101,8 @@ class Observer(NamedTuple):
     def resting_valve(self, setpoint: float, brand: int) -> float:
         """Where this setpoint needs the valve, on nominal inputs and the present load."""
         estimator = self.estimators[brand]
-        valve: float = (
-            self.nominal[brand, 0] + (setpoint - estimator.setpoint - self.state[0].calm_load) / estimator.gain
-        )
+        rise = 0.0 if self.model.integrating else setpoint - estimator.setpoint
+        valve: float = self.nominal[brand, 0] + (rise - self.state[0].calm_load) / estimator.gain
         return valve
 
     def assume_load(self, load: float) -> None:
@@ -135,17 +136,40 @@ class Observer(NamedTuple):
         state.restarted = state.resting or not state.started
         state.resting = False
         modelled = self.model.update(self.inputs, brand, state.restarted)
-        self.guard.watch_motion(modelled)
         if not self.guard.probes[0].count:
             # The load estimate is quick and so it is noisy. Blind, a calmer one is the better guess.
             state.load = state.calm_load
-        state.effect = state.load + estimator.pole * (state.effect - state.load)
+        if self.model.integrating:
+            self.estimate_imbalance(estimator)
+        else:
+            self.estimate_load(estimator, modelled)
+        state.started = True
+
+    def estimate_load(self, estimator: Estimator, modelled: float) -> None:
+        state = self.state[0]
+        self.guard.watch_motion(modelled)
+        state.effect = lagged(state.effect, state.load, estimator.pole)
         state.outlet = self.believed(0, modelled + state.effect)
         innovation = state.outlet - modelled - state.effect
         state.effect += innovation * (estimator.effect_gain if state.started else 1.0)
         state.load += innovation * (estimator.load_gain if state.started else 1.0)
         state.calm_load += (state.effect - state.calm_load) * (self.trust_rate if state.started else 1.0)
-        state.started = True
+
+    def estimate_imbalance(self, estimator: Estimator) -> None:
+        """An integrator's load is a slope. The model's outlet takes the calm estimate in, or it would run away."""
+        state, outlet = self.state[0], self.model.outlet
+        if not state.started:
+            state.load = state.calm_load = -self.model.slope()  # the outlet is taken to stand still
+        elif state.restarted:
+            state.effect = state.outlet - outlet[0]
+        outlet[0] += state.calm_load
+        self.guard.watch_motion(outlet[0])
+        state.effect += state.load - state.calm_load
+        state.outlet = self.believed(0, outlet[0] + state.effect)
+        innovation = state.outlet - outlet[0] - state.effect
+        state.effect += innovation * (estimator.effect_gain if state.started else 1.0)
+        state.load += innovation * (estimator.load_gain if state.started else 0.0)
+        state.calm_load += (state.load - state.calm_load) * self.trust_rate
 
     def update_disturbances(self, brand: int) -> None:
         """The backup for a failed probe is its regression on the healthy ones, plus its own fading remainder."""

@@ -24,6 +24,8 @@ class Orders:
         # The model may be wrong, so a setpoint may lie half as far again from where the valve can take the outlet.
         self._margin = model.reach / 2
         self._lowest, self._highest = min(reachable) - self._margin, max(reachable) + self._margin
+        if model.predictor.integrating:
+            self._lowest, self._highest = min(self._setpoints) - model.reach, max(self._setpoints) + model.reach
         low, high = recipe.ranges[OUTLET]
         self._readable = -math.inf if low is None else low, math.inf if high is None else high
         self._given = self._setpoint_when_named = math.nan

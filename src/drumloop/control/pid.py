@@ -82,7 +82,7 @@ class PidSettings(WithGains):
     complexity = 1
     colour = "#8a8a8a"
     reads_disturbances = False
-    has_pid = feedback_is_pid = True
+    has_pid = feedback_is_pid = suits_integrators = True
 
     def build(self, model: ControllerModel) -> Controller:
         gains = self.gains(model)

@@ -32,8 +32,10 @@ class ControllerSettings(SettingsFile):
     colour: ClassVar[str | None] = None  # in plots, for the controller that has the kind's name
     reads_disturbances: ClassVar[bool] = True
     uses_network: ClassVar[bool] = False
+    suits_integrators: ClassVar[bool] = False
     has_pid: ClassVar[bool] = False  # its gains can go into a PLC's PID block
     feedback_is_pid: ClassVar[bool] = False  # and nothing else feeds back
+    acts_often: ClassVar[bool] = False  # more often than the predictor steps, where the plant has two stages
     strength: ClassVar[str | None] = None  # the key that sets the loop's gain; `tune` needs one
 
     kind: str
@@ -99,6 +101,7 @@ class WithGains(ControllerSettings, GainSettings):
     strength: ClassVar[str | None] = "kp"
     brand_settings: ClassVar[type[GainSettings]] = GainSettings
     has_derivative: ClassVar[bool] = True
+    acts_often = True
 
     brands: Mapping[str, GainSettings] = Field(default_factory=dict)
 

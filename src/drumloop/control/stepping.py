@@ -113,7 +113,8 @@ class Stepping:
         """Whether the valve reads shut or wide open, while the outlet is about where the preset would have it."""
         recipe, place = self._recipe, self._orders.brand
         brand, margin = list(recipe.brands.values())[place], NEAR * recipe.span
-        effect = self.controller.model.paths[place].gain * (valve - brand.preset)
+        path = list(self.controller.model.predictor.brands.values())[place].paths[0]
+        effect = recipe.reach(path) * (valve - brand.preset) / recipe.span
         is_at_limit = not recipe.low + margin < valve < recipe.high - margin
         return (
             is_at_limit

@@ -15,6 +15,7 @@ from drumloop.control.model import ControllerModel
 from drumloop.control.observer import Observer
 from drumloop.engine import State, block
 from drumloop.models.dynamics import clamp, delayed, ring_slot
+from drumloop.models.running import Lags, through_lags
 from drumloop.models.status import MISSING, NOT_FOLLOWING, OK
 
 NEAR = 0.035  # of the span: this close to the command, a reading may stand still for ever
@@ -26,8 +27,6 @@ COMMAND, READING = 0, 1  # the two accounts of where the valve is
 class Account(State):
     """What would differ in the model, had it been told this account of the valve."""
 
-    undelayed: float
-    effect: float
     load: float
     change: float  # of that load, in the last period
 
@@ -60,6 +59,8 @@ class ValveGuard(NamedTuple):
     band: float
     gaps: Floats  # [account, ring]: its distance from what the model was told
     accounts: Records[Account]
+    effects: Records[Lags]  # per account: on the model's valve path
+    undelayed: Records[Lags]  # the same without the dead time
     state: Records[ValveState]
 
     def applied(self, reading: float, command: float, manual: bool, stopped: bool) -> float:
@@ -106,6 +107,8 @@ class ValveGuard(NamedTuple):
     def weigh(self, observer: Observer) -> None:
         """Once a period. The likelier account of the valve is the one that leaves the steadier load to explain."""
         state, model = self.state[0], observer.model
+        if model.integrating:
+            return  # no law for an integrator acts on the model's valve path, so the command can go on standing in
         path, now = model.paths[0], model.state[0].now
         slot = ring_slot(self.gaps, now)
         in_doubt = state.alarm == NOT_FOLLOWING or (state.alarm == OK and state.standing > 0)
@@ -113,10 +116,11 @@ class ValveGuard(NamedTuple):
         self.gaps[READING, slot] = state.reading - state.told if in_doubt else 0.0
         for index in (COMMAND, READING):
             account, gaps = self.accounts[index], self.gaps[index]
-            entering, arriving = path.gain * gaps[slot], path.gain * delayed(gaps, now, path.lag)
-            account.undelayed = entering + path.pole * (account.undelayed - entering)
-            account.effect = arriving + path.pole * (account.effect - arriving)
-            load = observer.state[0].outlet - model.outlet[0] - account.effect
+            through_lags(self.undelayed[index], path.gain * gaps[slot], path.pole, path.second_pole)
+            effect = through_lags(
+                self.effects[index], path.gain * delayed(gaps, now, path.lag), path.pole, path.second_pole
+            )
+            load = observer.state[0].outlet - model.outlet[0] - effect
             account.change, account.load = load - account.load, load
         # The outlet goes on answering for a response time after the doubt has ended.
         state.weighing = self.weighing_periods if in_doubt else state.weighing - 1
@@ -132,12 +136,12 @@ class ValveGuard(NamedTuple):
 
     def adopt(self, index: int, observer: Observer) -> None:
         """Make it as if the model had been told this account all along."""
-        account, other = self.accounts[index], self.accounts[1 - index]
-        observer.model.amend_valve(self.gaps[index], account.effect, account.undelayed)
-        observer.assume_load(account.load)
-        other.effect -= account.effect
-        other.undelayed -= account.undelayed
-        account.effect = account.undelayed = 0.0
+        observer.model.amend_valve(self.gaps[index], self.effects[index], self.undelayed[index])
+        observer.assume_load(self.accounts[index].load)
+        for accounts in (self.effects, self.undelayed):
+            own, other = accounts[index], accounts[1 - index]
+            other.inner, other.output = other.inner - own.inner, other.output - own.output
+            own.inner = own.output = 0.0
         for slot in range(self.gaps.shape[1]):
             self.gaps[1 - index, slot] -= self.gaps[index, slot]
             self.gaps[index, slot] = 0.0
@@ -155,5 +159,7 @@ def build_valve_guard(model: ControllerModel, observer: Observer) -> ValveGuard:
         band=recipe.band,
         gaps=np.zeros((2, observer.model.history.shape[1])),
         accounts=Account.records(2),
+        effects=Lags.records(2),
+        undelayed=Lags.records(2),
         state=ValveState.records(),
     )

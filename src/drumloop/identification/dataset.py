@@ -18,8 +18,9 @@ WARM_UP = 3 * NOISE_ORDER  # rows
 
 
 def samples_per_period(path: ProcessPath, sample_time: float) -> int:
-    """About eight periods to a dead time, and no more than forty to a time constant."""
-    return max(round(max(path.delay / 8, path.time_constant / 40) / sample_time), 1)
+    """About eight periods to a dead time, and no more than forty to the slower lag."""
+    lag = max(path.time_constant, path.second_time_constant)
+    return max(round(max(path.delay / 8, lag / 40) / sample_time), 1)
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,10 @@ def running_model(predictor: Predictor, steps: int = 1, transition: float = 0.0,
     nominal = np.array([brand.nominal for brand in brands], dtype=float)
     with_paths = np.array([[brand.network is None or not brand.network.standalone] for brand in brands])
     gains = with_paths * np.array([[path.gain for path in brand.paths] for brand in brands], dtype=float)
+    outlets = np.array([brand.outlet for brand in brands], dtype=float)
+    gains, levels = (gains * period, 0 * outlets) if predictor.integrating else (gains, outlets)
     poles = with_paths * np.array([predictor.poles(brand) for brand in brands])
+    second_poles = with_paths * np.array([predictor.second_poles(brand) for brand in brands])
     lags = np.array([predictor.lags(brand) for brand in brands])
     transit = np.array([[one.transit.slower, one.transit.faster, one.transit.delay] for one in brands]) / period
     networks = _networks([brand.network for brand in brands], steps)
@@ -35,14 +38,16 @@ def running_model(predictor: Predictor, steps: int = 1, transition: float = 0.0,
     return RunningModel(
         brands=BrandShare.records(
             len(brands),
-            level=[brand.outlet for brand in brands] - (gains * (nominal - nominal[0])).sum(axis=1),
+            start=outlets,
+            level=levels - (gains * (nominal - nominal[0])).sum(axis=1),
             slower=transit[:, 0],
             faster=transit[:, 1],
             transit_lag=transit[:, 2],
             flow=nominal[:, throughput],
         ),
-        brand_paths=PathState.records(gains.shape, gain=gains, pole=poles, lag=lags),
+        brand_paths=PathState.records(gains.shape, gain=gains, pole=poles, second_pole=second_poles, lag=lags),
         networks=NoNetworks() if lean and not predictor.has_network else networks,
+        integrating=predictor.integrating,
         throughput=throughput if transit[:, :2].any() else 0,
         blend_rate=period / max(transition, period),
         paths=PathState.records(count, origin=nominal[0]),

@@ -48,6 +48,18 @@ def clamp(value: float, low: float, high: float) -> float:
 
 
 @law
+def lagged(state: float, drive: float, keep: float) -> float:
+    """A lag's next state, where `keep` is its pole."""
+    return drive + keep * (state - drive)
+
+
+@law
+def mean_delay(keep: float) -> float:
+    """The steps by which a sampled lag with this pole holds its input back."""
+    return keep / (1 - keep)
+
+
+@law
 def ring_slot(ring: Floats, index: int) -> np.uint64:
     return np.uint64(index & (ring.shape[-1] - 1))
 

@@ -1,5 +1,6 @@
 """A path from one input to the outlet: first order, second order or integrating, with dead time."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from drumloop.arrays import Floats
-from drumloop.models.dynamics import add_response, pole, sampled
+from drumloop.models.dynamics import add_response, pole, sample_lag, sampled
 
 Model = Literal["first-order", "second-order", "integrating"]
 MODELS: tuple[Model, ...] = get_args(Model)
@@ -37,6 +38,26 @@ class ProcessPath:
     def response_time(self) -> float:
         """The delay plus the lags."""
         return self.delay + self.time_constant + self.second_time_constant
+
+    @property
+    def slower(self) -> float:
+        """The time constant of the slower of its two stages. An integrator is the slowest lag of all."""
+        return math.inf if self.integrating else max(self.time_constant, self.second_time_constant)
+
+    @property
+    def faster(self) -> float:
+        """The time constant of its other stage; 0 where it has only one."""
+        return self.time_constant if self.integrating else min(self.time_constant, self.second_time_constant)
+
+    def sampled_lag(self, step: float, extra_delay: float = 0.0) -> float:
+        """The steps by which a sampled model reads the input late, before it passes the two stages."""
+        delay = max(self.delay + extra_delay, 0.0) + sampling_lead(self.faster, step)
+        return delay / step if self.integrating else float(sample_lag(delay, self.slower, step))
+
+    def sampled_poles(self, step: float) -> tuple[float, float]:
+        """Of the slower lag and of the second. An integrator is no lag: it sums what its one lag gives."""
+        lags = (self.time_constant, 0.0) if self.integrating else (self.slower, self.faster)
+        return float(pole(lags[0], step)), float(pole(lags[1], step))
 
     def to_dict(self) -> dict[str, Any]:
         """Under the keys of a plant file."""

@@ -9,7 +9,6 @@ import numpy as np
 from drumloop.arrays import Floats
 from drumloop.engine import law
 from drumloop.errors import InputError, suggest
-from drumloop.models.dynamics import pole, sample_lag
 from drumloop.models.elman import Network
 from drumloop.models.evidence import Evidence
 from drumloop.models.path import ProcessPath
@@ -37,7 +36,10 @@ def transit_change(flow: Any, nominal: float) -> Any:
 
 @dataclass(frozen=True)
 class BrandModel:
-    """`outlet`, plus a path per input about its `nominal` value, plus a network through the valve's lag."""
+    """`outlet`, plus a path per input about its `nominal` value, plus a network through the valve's lags.
+
+    Where the paths integrate, the outlet stands still at the `nominal` inputs, and a free run starts from `outlet`.
+    """
 
     outlet: float
     nominal: tuple[float, ...]
@@ -78,6 +80,11 @@ class Predictor:
         return next(iter(self.brands.values()))
 
     @property
+    def integrating(self) -> bool:
+        """If one path integrates, all do."""
+        return self.first.paths[0].integrating
+
+    @property
     def has_network(self) -> bool:
         return any(brand.network is not None for brand in self.brands.values())
 
@@ -103,11 +110,18 @@ class Predictor:
         }
         return replace(self, inputs=self.inputs[:1], brands=brands, backup=())
 
+    @property
+    def averaging_delay(self) -> float:
+        """A period's mean outlet is half a period old, less half a sample."""
+        return (self.period - self.sample_time) / 2
+
     def poles(self, brand: BrandModel) -> Floats:
-        return np.asarray(pole([path.time_constant for path in brand.paths], self.period))
+        """Of each path's slower lag."""
+        return np.array([path.sampled_poles(self.period)[0] for path in brand.paths])
+
+    def second_poles(self, brand: BrandModel) -> Floats:
+        return np.array([path.sampled_poles(self.period)[1] for path in brand.paths])
 
     def lags(self, brand: BrandModel) -> Floats:
-        """Each path's delay in periods. A period's mean outlet is half a period old, less half a sample."""
-        delays = np.array([path.delay for path in brand.paths]) + (self.period - self.sample_time) / 2
-        time_constants = [path.time_constant for path in brand.paths]
-        return np.asarray(sample_lag(np.maximum(delays, 0), time_constants, self.period))
+        """Each path's delay in periods."""
+        return np.array([path.sampled_lag(self.period, self.averaging_delay) for path in brand.paths])

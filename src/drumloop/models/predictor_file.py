@@ -9,7 +9,7 @@ from drumloop.errors import InputError
 from drumloop.models.predictor import Predictor
 from drumloop.storage import PathLike
 
-KIND, VERSION = "drumloop predictor", 2
+KIND, VERSION = "drumloop predictor", 3
 _ARRAYS = ("tap_input", "tap_lag", "tap_centre", "tap_scale", "weights", "readout")
 
 
@@ -26,14 +26,16 @@ def load_predictor(path: PathLike) -> Predictor:
     Examples:
         >>> inputs = drumloop.load_predictor("predictor.npz").inputs
     """
-    predictor = read_archive(path, KIND, VERSION, Predictor, _from_version_1)
+    predictor = read_archive(path, KIND, VERSION, Predictor, _from_older)
     if not _is_whole(predictor):
         raise InputError(f"{path} is damaged: its parts do not fit together. Restore it or train it again.")
     return predictor
 
 
-def _from_version_1(header: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
-    """It named each array by its brand's position."""
+def _from_older(header: dict[str, Any], arrays: Arrays) -> Any:
+    """Version 2 lacks only fields that have defaults. Version 1 named each array by its brand's position."""
+    if header["version"] == 2:
+        return header["content"]
     for index, brand in enumerate(header["brands"].values()):
         if brand["network"]:
             brand["network"] |= {name: arrays[f"{index}.{name}"] for name in _ARRAYS}
@@ -44,11 +46,15 @@ def _is_whole(predictor: Predictor) -> bool:
     """Compiled code checks no index, so every size is checked here."""
     count = len(predictor.inputs)
     checks = [bool(predictor.brands), [*map(len, predictor.backup)] in ([], [count - 1] * (count - 1))]
-    if not predictor.period > 0:
+    if not (0 < predictor.period < np.inf and np.isfinite(predictor.sample_time)):
         return False
     for brand in predictor.brands.values():
-        numbers = [brand.outlet, *brand.nominal, *predictor.lags(brand), *(path.gain for path in brand.paths)]
-        checks += [len(brand.paths) == len(brand.nominal) == count, bool(np.isfinite(numbers).all())]
+        if len(brand.paths) != count or not count:
+            return False
+        numbers = [brand.outlet, *brand.nominal, *(path.gain + path.response_time for path in brand.paths)]
+        checks += [min(path.time_constant, path.second_time_constant) >= 0 for path in brand.paths]
+        checks += [path.integrating == predictor.integrating for path in brand.paths if path.gain]
+        checks += [len(brand.nominal) == count, bool(np.isfinite(numbers).all())]
         if (network := brand.network) is not None:
             taps = len(network.tap_input)
             checks += [

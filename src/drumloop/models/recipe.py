@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from drumloop.models.path import ProcessPath
+
 VALVE = "valve"
 OUTLET = "outlet_moist"
 THROUGHPUT = "inlet_flow"
 STOPPED_BELOW = 0.25  # of the nominal throughput
+_FAR = 50  # response times at full speed, or bands
 
 
 def throughput_index(inputs: Sequence[str]) -> int:
@@ -42,6 +45,12 @@ class Recipe:
     def signals(self) -> tuple[str, ...]:
         """The measured disturbances."""
         return tuple(name for name in self.ranges if name != OUTLET)
+
+    def reach(self, path: ProcessPath) -> float:
+        """How far the valve's whole span moves the outlet. An integrator has no end, so its reach is a generous one."""
+        if path.integrating:
+            return _FAR * max(abs(path.gain) * self.span * path.response_time, self.band)
+        return abs(path.gain) * self.span
 
     def is_valve(self, reading: float) -> bool:
         """A valve far outside its limits is a failed reading, such as -9999, and not a shut valve.

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 from drumloop.arrays import Floats, Records
-from drumloop.engine import State, block
-from drumloop.models.dynamics import delayed, ring_slot
+from drumloop.engine import State, block, law
+from drumloop.models.dynamics import delayed, lagged, ring_slot
 from drumloop.models.elman import compiled_cell, fade
 from drumloop.models.predictor import transit_change
 
@@ -22,7 +22,8 @@ class Tap(State):
 
 class BrandShare(State):
     share: float  # of the blend
-    level: float  # the outlet at rest
+    level: float  # the outlet at rest, or an integrator's change per period
+    start: float  # where an integrator starts
     slower: float  # this and the next two are a `Transit`, in periods
     faster: float
     transit_lag: float
@@ -32,10 +33,28 @@ class BrandShare(State):
 class PathState(State):
     gain: float
     pole: float
+    second_pole: float
     lag: float
     origin: float  # the input at which the path adds nothing
     output: float
-    ahead: float  # the output during a look ahead
+    inner: float  # the second lag's output, which drives the first
+    ahead: float  # this and the next are those two during a look ahead
+    inner_ahead: float
+
+
+class Lags(State):
+    """The outputs of a path's two lags."""
+
+    inner: float
+    output: float
+
+
+@law
+def through_lags(lags: Lags, drive: float, pole: float, second_pole: float) -> float:
+    """Take both a period on, and give the output."""
+    lags.inner = lagged(lags.inner, drive, second_pole)
+    lags.output = lagged(lags.output, lags.inner, pole)
+    return lags.output
 
 
 class Blend(State):
@@ -49,6 +68,7 @@ class Blend(State):
     transit_lag: float
     flow: float
     undelayed: float  # the valve path's output without its dead time
+    undelayed_inner: float
 
 
 @block
@@ -115,11 +135,15 @@ class NoNetworks(NamedTuple):
 
 @block
 class RunningModel(NamedTuple):
-    """Inputs are weighted by the brand's gains as they enter, so leaf in the drum keeps the model it met."""
+    """Inputs are weighted by the brand's gains as they enter, so leaf in the drum keeps the model it met.
+
+    In an `integrating` model the paths give the outlet's change per period.
+    """
 
     brands: Records[BrandShare]
     brand_paths: Records[PathState]  # [brand, input]
     networks: Any  # Networks or NoNetworks
+    integrating: bool
     throughput: int  # which input stretches the delays; 0 for none
     blend_rate: float  # per period
     paths: Records[PathState]  # the blend in force
@@ -136,7 +160,7 @@ class RunningModel(NamedTuple):
         state.brand = brand
         state.level = state.slower = state.faster = state.transit_lag = state.flow = 0.0
         for path in self.paths:
-            path.gain = path.pole = path.lag = 0.0
+            path.gain = path.pole = path.second_pole = path.lag = 0.0
         for index in range(len(self.brands)):
             one = self.brands[index]
             one.share = 1 - kept * others if index == brand else kept * one.share
@@ -149,6 +173,7 @@ class RunningModel(NamedTuple):
                 path, own = self.paths[i], self.brand_paths[index, i]
                 path.gain += one.share * own.gain
                 path.pole += one.share * own.pole
+                path.second_pole += one.share * own.second_pole
                 path.lag += one.share * own.lag
 
     def blended(self, by_brand: Floats) -> float:
@@ -175,23 +200,33 @@ class RunningModel(NamedTuple):
         for _ in range(self.networks.settling_steps() if restart else 1):
             self.run(1, restart)
             for path in self.paths:
-                path.output = path.ahead
+                path.output, path.inner = path.ahead, path.inner_ahead
             self.networks.commit()
         state.now += 1
-        drive = self.drive[0, ring_slot(self.drive, state.now)]
-        state.undelayed = drive if restart else drive + self.paths[0].pole * (state.undelayed - drive)
+        valve, drive = self.paths[0], self.drive[0, ring_slot(self.drive, state.now)]
+        state.undelayed_inner = drive if restart else lagged(state.undelayed_inner, drive, valve.second_pole)
+        state.undelayed = drive if restart else lagged(state.undelayed, state.undelayed_inner, valve.pole)
         self.outlet[0] = self.outlet[1]
         present: float = self.outlet[0]
         return present
 
-    def amend_valve(self, changes: Floats, effect: float, undelayed: float) -> None:
+    def slope(self) -> float:
+        """An integrating model's change in the latest period."""
+        total = 0.0
+        for path in self.paths:
+            total += path.output
+        return total
+
+    def amend_valve(self, changes: Floats, effect: Lags, undelayed: Lags) -> None:
         """Add a ring of `changes` to the valve's past. They have had this effect, with and without the dead time."""
         for slot in range(len(changes)):
             self.history[0, slot] += changes[slot]
             self.drive[0, slot] += self.paths[0].gain * changes[slot]
-        self.paths[0].output += effect
-        self.outlet[0] += effect
-        self.state[0].undelayed += undelayed
+        self.paths[0].output += effect.output
+        self.paths[0].inner += effect.inner
+        self.outlet[0] += effect.output
+        self.state[0].undelayed += undelayed.output
+        self.state[0].undelayed_inner += undelayed.inner
 
     def outlet_at(self, step: float) -> float:
         """The latest run's outlet, between its steps."""
@@ -224,7 +259,7 @@ class RunningModel(NamedTuple):
         """Fill `outlet[1:]` from the inputs entered so far. The carried state stays as it is."""
         state = self.state[0]
         for path in self.paths:
-            path.ahead = path.output
+            path.ahead, path.inner_ahead = path.output, path.inner
         for step in range(1, steps + 1):
             now, outlet = state.now + step, 0.0
             shift = self.transit_shift(now, state.transit_lag)
@@ -233,6 +268,9 @@ class RunningModel(NamedTuple):
                 path = self.paths[index]
                 drive = delayed(self.drive[index], now, max(path.lag + shift, 0.0))
                 drive += correction if index == 0 else 0.0
-                path.ahead = drive if at_rest else drive + path.pole * (path.ahead - drive)
+                path.inner_ahead = drive = drive if at_rest else lagged(path.inner_ahead, drive, path.second_pole)
+                path.ahead = drive if at_rest else lagged(path.ahead, drive, path.pole)
                 outlet += path.ahead
+            if self.integrating:
+                outlet = self.brands[state.brand].start if at_rest else self.outlet[step - 1] + outlet
             self.shift[step], self.outlet[step] = shift, outlet

@@ -1,4 +1,7 @@
-"""The predictor that a plant gets when the user brings none: learnt from a simulated commissioning log."""
+"""The predictor that a plant gets when the user brings none: learnt from a simulated commissioning log.
+
+Where the plant has a second lag or an integrator, the paths are the plant file's own, and the log gives the rest.
+"""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -13,14 +16,15 @@ from drumloop.control.build import build_controller, load_controller
 from drumloop.control.controller import Controller
 from drumloop.control.settings import ControllerSettings
 from drumloop.errors import InputError
-from drumloop.identification.dataset import Dataset, learn_paths, samples_per_period
+from drumloop.identification.dataset import Dataset, describe, learn_paths, samples_per_period
 from drumloop.identification.rows import Stretch
-from drumloop.models.path import ProcessPath
-from drumloop.models.predictor import BrandModel, Predictor
+from drumloop.models.path import ProcessPath, sampling_lead
+from drumloop.models.predictor import BrandModel, Predictor, Transit
 from drumloop.models.predictor_file import load_predictor, save_predictor
 from drumloop.models.recipe import VALVE
 from drumloop.progress import progress_of
 from drumloop.simulation.conditions import Conditions
+from drumloop.simulation.linearise import linear_paths
 from drumloop.simulation.loop import Run, run
 from drumloop.simulation.plant import Plant
 from drumloop.simulation.scenario import load_scenario
@@ -62,8 +66,16 @@ def build_controllers(
 
 
 def commissioned(plant: Plant, with_network: bool, period: float | None = None) -> Predictor:
+    """With what `identify` said of each brand, since a simulated log cannot make the plant file any truer."""
+    predictor = _cached(plant, with_network, period)
+    brands = {name: replace(one, identified=plant.brands[name].identified) for name, one in predictor.brands.items()}
+    return replace(predictor, brands=brands)
+
+
+def _cached(plant: Plant, with_network: bool, period: float | None) -> Predictor:
     folder = cache_folder("predictors")
-    key = f"{plant.model_dump_json(exclude={'name', 'description'})} {with_network} {period} {_code_digest()}"
+    shaping = plant.model_dump_json(exclude={"name": True, "description": True, "brands": {"__all__": {"identified"}}})
+    key = f"{shaping} {with_network} {period} {_code_digest()}"
     path = folder and folder / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.npz"
     if path:
         with suppress(InputError):  # not learnt yet, or damaged
@@ -89,11 +101,13 @@ def _code_digest() -> str:
 @one_thread()
 def _learn(plant: Plant, with_network: bool, period: float | None) -> Predictor:
     label = "Training the Elman predictor" if with_network else "Fitting a simulated commissioning log"
-    linear = commissioned(plant, False, period) if with_network else None
+    linear = _cached(plant, False, period) if with_network else None
     with progress_of(label, len(plant.brands)) as advance:
         dataset = commissioning_log(plant)
         if linear is not None:
             return add_networks(dataset, linear, Form(), on_brand=lambda: advance(1))
+        if _has_two_stages(plant):
+            return _from_plant_file(plant, dataset, period)
         learnt = learn_paths(dataset, period or _period(dataset))
     if not all(brand.paths[0].gain * plant.first.gain > 0 for brand in learnt.brands.values()):
         raise InputError(
@@ -101,6 +115,34 @@ def _learn(plant: Plant, with_network: bool, period: float | None) -> Predictor:
             "Check the gain against the outlet's noise and resolution, the valve's stiction and the load's spread."
         )
     return replace(learnt, provenance={"log": "simulated commissioning log"})
+
+
+def _has_two_stages(plant: Plant) -> bool:
+    paths = (path for brand in plant.brands.values() for path in linear_paths(plant, brand).values())
+    return any(path.model != "first-order" for path in paths)
+
+
+def _from_plant_file(plant: Plant, dataset: Dataset, period: float | None) -> Predictor:
+    brands = {}
+    for name, brand in plant.brands.items():
+        recipe = plant.recipe.brands[name]
+        paths = tuple(_through_probe(path, plant) for path in linear_paths(plant, brand).values())
+        transit = Transit(brand.delay, brand.delay, plant.transport.flow_delay) if plant.kind == "drum" else Transit()
+        brands[name] = BrandModel(recipe.setpoint, (recipe.preset, *recipe.nominal.values()), paths, transit)
+    samples = samples_per_period(next(iter(brands.values())).paths[0], plant.sample_time)
+    predictor = describe(dataset, brands, max(round(period / plant.sample_time), 1) if period else samples)
+    return replace(predictor, provenance={"log": "simulated commissioning log", "paths": "plant file"})
+
+
+def _through_probe(path: ProcessPath, plant: Plant) -> ProcessPath:
+    """With the probe's lag. Of a lag too many, half goes to the next larger one and half to the delay."""
+    if not plant.outlet.lag:
+        return path
+    lags = sorted((path.time_constant, path.second_time_constant, plant.outlet.lag), reverse=True)
+    kept = 1 if path.integrating else 2
+    delay = path.delay + lags[kept] / 2 + sampling_lead(plant.outlet.lag, plant.sample_time)
+    lags[kept - 1 :] = [lags[kept - 1] + lags[kept] / 2, 0.0]
+    return replace(path, time_constant=lags[0], second_time_constant=lags[1], delay=delay)
 
 
 def _period(dataset: Dataset) -> float:
@@ -121,16 +163,22 @@ def commissioning_log(plant: Plant, seed: int = 0) -> Dataset:
 def commissioning_run(plant: Plant, brand: str, seed: int = 0) -> Run:
     """The line as it runs before we come: under a calm PI that somebody tuned for it, plus our dither."""
     true, recipe = plant.brands[brand].path, plant.recipe.brands[brand]
-    path = ProcessPath(true.gain, true.time_constant, true.delay + plant.outlet.lag)
+    path = replace(true, delay=true.delay + plant.outlet.lag)
     period = samples_per_period(path, plant.sample_time) * plant.sample_time
-    delay, lag = path.delay + period, max(path.time_constant, period)
-    gains = {"kp": lag / (path.gain * (delay + max(delay, lag))), "ti": lag}
     model = BrandModel(recipe.setpoint, (recipe.preset,), (path,))
-    settings = load_controller({"kind": "pid", "guard": {"enabled": False}, **gains})
+    settings = load_controller({"kind": "pid", "guard": {"enabled": False}, **_calm_pi(path, period)})
     existing = Predictor((VALVE,), period, plant.sample_time, {brand: model})
     scenario = load_scenario("commissioning").model_copy(update={"brand": brand}).fitted_to(plant)
     conditions = Conditions(plant, scenario, (seed, _STREAM, list(plant.brands).index(brand)))
     return run(conditions, build_controller(settings, plant.recipe, existing))
+
+
+def _calm_pi(path: ProcessPath, period: float) -> dict[str, float]:
+    """By the SIMC rule, with the faster stage counted as dead time."""
+    delay, lag = path.delay + path.faster + period, max(path.slower, period)
+    if path.integrating:
+        return {"kp": 1 / (3 * path.gain * delay), "ti": 12 * delay}
+    return {"kp": lag / (path.gain * (delay + max(delay, lag))), "ti": lag}
 
 
 def add_networks(

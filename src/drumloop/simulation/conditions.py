@@ -1,6 +1,7 @@
 """All of a run that does not depend on the valve, worked out once for every controller that meets it.
 
-Both kinds of plant come down to `outlet = lag[(base + gain * opening)(t - delay)] + disturbed`.
+Both kinds of plant come down to `outlet = lag[(base + gain * opening)(t - delay)] + disturbed`, where the lag
+may have a second stage: another lag, or an integrator.
 """
 
 from collections.abc import Sequence
@@ -12,7 +13,8 @@ import numpy as np
 from drumloop.arrays import Flags, Floats
 from drumloop.models.dynamics import add_response, pole, ring_size, sample_lag, sampled
 from drumloop.models.recipe import OUTLET, THROUGHPUT
-from drumloop.simulation.plant import STEAM, Plant
+from drumloop.simulation.lags import NO_STAGES, add_staged_response, two_stages
+from drumloop.simulation.plant import STEAM, Brand, PathSettings, Plant
 from drumloop.simulation.probes import REPLACED, draw_sensor, measure_all
 from drumloop.simulation.process import Process, ProcessState
 from drumloop.simulation.scenario import Fault, Scenario
@@ -44,7 +46,10 @@ class Conditions:
 
     def process(self) -> Process:
         """The plant at rest, ready for a controller."""
-        return self._at_rest._replace(pipe=self._at_rest.pipe.copy(), state=self._at_rest.state.copy())
+        process, stages = self._at_rest, self._at_rest.stages
+        if len(stages.steps):
+            stages = stages._replace(pipe=stages.pipe.copy(), state=stages.state.copy())
+        return process._replace(pipe=process.pipe.copy(), stages=stages, state=process.state.copy())
 
     def reading(self, name: str) -> Floats:
         """A disturbance as its probe shows it. Noise is drawn in the plant's order, whoever asks for what."""
@@ -126,18 +131,21 @@ class Conditions:
         gain = gain * signals.values["valve_gain"]
         if plant.kind == "drum":
             gain = gain * np.sqrt(np.maximum(signals.values[STEAM], 0.0) / self._nominal(STEAM))
-        time_constant = signals.by_brand([brand.time_constant for brand in self._brands]) * mismatch.time_constant
+        time_constant, second = (one * mismatch.time_constant for one in self._lags(self._brands))
         lag = signals.full(sample_lag(self._delay, time_constant, step))
         sensor = draw_sensor(OUTLET, plant.outlet, self.setpoint, self.scenario, self.timeline, self._random)
         if self.stopped.any():
             sensor.mode[~self.has_leaf], sensor.error[~self.has_leaf] = REPLACED, 0.0
         level, start = levels[signals.first_brand], signals.rest["setpoint"]
+        wetted, stages = start if plant.integrating else level, NO_STAGES
+        if self._has_two_stages(second):
+            stages = two_stages((time_constant, second), self._delay, plant.integrating, step, level, wetted)
         return Process(
             base=signals.full(base * self._flow_ratio),
             gain=signals.full(gain * self._flow_ratio),
             lag=lag,
             pole=signals.full(pole(time_constant, step)),
-            disturbed=self._disturbed(time_constant),
+            disturbed=self._disturbed((time_constant, second)),
             stiction=signals.full(signals.values["stiction"]),
             low=plant.valve.low,
             high=plant.valve.high,
@@ -146,10 +154,21 @@ class Conditions:
             probe_pole=float(pole(plant.outlet.lag, step)),
             sensor=sensor,
             pipe=np.full(ring_size(lag.max()), level),
-            state=ProcessState.records(position=presets[signals.first_brand], wetted=level, probe=start, reading=start),
+            stages=stages,
+            state=ProcessState.records(
+                position=presets[signals.first_brand], wetted=wetted, probe=start, reading=start
+            ),
         )
 
-    def _disturbed(self, valve_time_constant: Any) -> Floats:
+    def _lags(self, paths: Sequence[Brand | PathSettings]) -> tuple[Any, Any]:
+        """The two time constants in force, from each brand's path."""
+        first, second = [path.time_constant for path in paths], [path.second_time_constant for path in paths]
+        return self.signals.by_brand(first), self.signals.by_brand(second) if any(second) else 0.0
+
+    def _has_two_stages(self, second_lag: Any) -> bool:
+        return self.plant.integrating or isinstance(second_lag, np.ndarray) or second_lag > 0
+
+    def _disturbed(self, valve_lags: tuple[Any, Any]) -> Floats:
         """What the measured signals and the load add to the outlet along their own paths."""
         plant, signals = self.plant, self.signals
         total = np.full(self.timeline.samples, plant.carried_moisture)
@@ -164,14 +183,20 @@ class Conditions:
                 total,
                 paths[signals.first_brand].gain * (signals.rest[name] - signal.nominal),
                 signals.by_brand([path.gain for path in paths]) * (value - signal.nominal),
-                signals.by_brand([path.time_constant for path in paths]),
+                self._lags(paths),
                 signals.by_brand([path.delay for path in paths]) + (self._delay if signal.carried else 0.0),
             )
-        time_constant = valve_time_constant if plant.load.time_constant is None else plant.load.time_constant
+        lags = valve_lags if plant.load.time_constant is None else (plant.load.time_constant, 0.0)
         delay = self._delay if plant.load.delay is None else plant.load.delay
-        self._add_path(total, 0.0, signals.values["load"], time_constant, delay)
+        self._add_path(total, 0.0, signals.values["load"], lags, delay)
         return total
 
-    def _add_path(self, total: Floats, before: float, drive: Any, time_constant: Any, delay: Any) -> None:
-        if before or isinstance(drive, np.ndarray) or drive:
-            add_response(before, self.signals.full(drive), *sampled(time_constant, delay, self.timeline.step), total)
+    def _add_path(self, total: Floats, before: float, drive: Any, lags: tuple[Any, Any], delay: Any) -> None:
+        if not (before or isinstance(drive, np.ndarray) or drive):
+            return
+        drive, step, integrating = self.signals.full(drive), self.timeline.step, self.plant.integrating
+        if self._has_two_stages(lags[1]):
+            stages = two_stages(lags, delay, integrating, step, before, 0.0 if integrating else before)
+            add_staged_response(stages, drive, total)
+        else:
+            add_response(before, drive, *sampled(lags[0], delay, step), total)

@@ -14,6 +14,7 @@ from drumloop.models.recipe import OUTLET, THROUGHPUT, VALVE, BrandRecipe, Recip
 from drumloop.settings import NonNegative, Number, Positive, Settings, SettingsFile, merged, require_order
 
 STEAM, MOISTURE = "steam_press", "inlet_moist"
+BAND_SHARE = 0.05  # of the valve's span, which moves the drum's outlet by its band
 # What a scenario can vary beside the measured signals.
 HIDDEN_SIGNALS = ("setpoint", "load", "dither", "valve_gain", "stiction", "extra_delay")
 RESERVED_NAMES = (*HIDDEN_SIGNALS, "time", "brand", "mode", "status", VALVE, OUTLET, f"{OUTLET}_true")
@@ -64,7 +65,7 @@ class Outlet(Probe):
 
 
 class Load(Settings):
-    """The unmeasured disturbance, in the outlet's units. Its path defaults to the valve's."""
+    """The unmeasured disturbance, in outlet units (per second on an integrator). By default on the valve's path."""
 
     spread: NonNegative | None = None
     correlation_time: Positive | None = None
@@ -107,7 +108,16 @@ class Brand(Settings):
     def _check(self) -> Self:
         if self.gain == 0:
             raise ValueError("gain must not be 0, or the valve does nothing")
-        if self.delay + self.time_constant == 0:
+        if self.model in ("first-order", "integrating") and self.second_time_constant:
+            raise ValueError(
+                f'model is "{self.model}", which has no second_time_constant. Set that to 0, or change the model'
+            )
+        if self.model == "second-order" and not (self.time_constant and self.second_time_constant):
+            raise ValueError(
+                'model is "second-order", which needs a time_constant and a second_time_constant above 0. '
+                "Give both, or change the model"
+            )
+        if self.path.response_time == 0 and not self.path.integrating:
             raise ValueError("time_constant and delay must not both be 0")
         return self
 
@@ -137,7 +147,7 @@ class Plant(SettingsFile):
     brands: dict[str, Brand]
     sample_time: Positive = Field(default_factory=lambda known: _default_sample_time(known.get("brands")))
     valve: Valve = Valve()
-    band: Positive = Field(default_factory=lambda known: _default_band(known.get("brands"), known.get("valve")))
+    band: Positive = Field(default_factory=lambda known: _default_band(known))
     outlet: Outlet = Outlet()
     load: Load = Load()
     signals: dict[str, Signal] = Field(default_factory=dict)
@@ -160,11 +170,26 @@ class Plant(SettingsFile):
             raise ValueError(f"signals.{taken[0]}: that name is taken. Choose another")
         if self.kind == "drum" and not {THROUGHPUT, STEAM, MOISTURE} <= set(self.signals):
             raise ValueError(f'a drum needs the signals {THROUGHPUT}, {STEAM} and {MOISTURE}. Add based_on = "drum"')
+        if any(brand.path.integrating for brand in self.brands.values()):
+            self._check_integrator()
         for name, brand in self.brands.items():
             self._check_brand(name, brand)
         if len({brand.gain > 0 for brand in self.brands.values()}) > 1:
             raise ValueError("every brand's gain must have the same sign")
         return self
+
+    def _check_integrator(self) -> None:
+        if self.kind == "drum":
+            raise ValueError('a drum does not integrate. Give kind = "fopdt", or change the model')
+        for name, brand in self.brands.items():
+            if not brand.path.integrating:
+                raise ValueError(f'brands.{name}.model must be "integrating", since that of another brand is')
+            for signal in self.signals:
+                if self.path(brand, signal).second_time_constant:
+                    raise ValueError(
+                        f"the path of {signal} integrates like the valve's, so it has no second_time_constant. "
+                        "Add that to its delay"
+                    )
 
     def _check_brand(self, name: str, brand: Brand) -> None:
         for signal in (*brand.nominal, *brand.paths):
@@ -188,6 +213,27 @@ class Plant(SettingsFile):
     def first(self) -> Brand:
         return next(iter(self.brands.values()))
 
+    @property
+    def integrating(self) -> bool:
+        return self.first.path.integrating
+
+    @property
+    def time_scale(self) -> float:
+        """The time by which scenarios and wandering signals go: the first brand's delay plus its lags.
+
+        An integrator's loop takes about twice that. Its valve, half a span from rest, must also get across the band.
+        """
+        path = self.first.path
+        if not self.integrating:
+            return path.response_time
+        crossing = self.band / (abs(path.gain) * self.recipe.span / 2)
+        return max(2 * _response_time(path, self.sample_time), min(crossing, 1000 * self.sample_time))
+
+    @property
+    def upset(self) -> float:
+        """The size by which loads go: the band, or on an integrator the slope that 5% of the valve's span gives."""
+        return BAND_SHARE * abs(self.first.gain) * (self.valve.high - self.valve.low) if self.integrating else self.band
+
     def nominal(self, brand: Brand) -> dict[str, float]:
         return {name: signal.nominal for name, signal in self.signals.items()} | brand.nominal
 
@@ -195,10 +241,13 @@ class Plant(SettingsFile):
         return brand.paths.get(signal, self.signals[signal])
 
     def level(self, brand: Brand) -> float:
-        """What the valve's path delivers at rest: the setpoint, less what the signals add to their nominal effect."""
+        """What the valve's path delivers at rest: the setpoint, less what the signals add to their nominal effect.
+
+        An integrator's paths deliver slopes, which come to 0 at rest.
+        """
         offsets = {name: value - self.signals[name].nominal for name, value in brand.nominal.items()}
         added = sum(self.path(brand, name).gain * offset for name, offset in offsets.items())
-        return brand.setpoint - added - self.carried_moisture
+        return (0.0 if self.integrating else brand.setpoint) - added - self.carried_moisture
 
     @property
     def carried_moisture(self) -> float:
@@ -217,13 +266,13 @@ class Plant(SettingsFile):
         """The spread and correlation time of a signal or the load. Defaults keep the drum's proportions."""
         if name == "load":
             source: Load | Signal = self.load
-            spread, response_times = 0.3 * self.band, 7.0
+            spread, response_times = 0.3 * self.upset, 7.0
         else:
             source, gain = self.signals[name], self.path(self.first, name).gain
-            spread, response_times = 0.6 * self.band / abs(gain) if gain else 0.0, 2.0
+            spread, response_times = 0.6 * self.upset / abs(gain) if gain else 0.0, 2.0
         return (
             spread if source.spread is None else source.spread,
-            source.correlation_time or response_times * self.first.path.response_time,
+            source.correlation_time or response_times * self.time_scale,
         )
 
     @cached_property
@@ -253,6 +302,8 @@ def _completed(brand: Any, shared: dict[str, Any], signals: Any) -> Any:
     if not isinstance(brand, dict):
         return brand
     brand = merged(shared, brand)
+    if brand.get("model") == "integrating":
+        brand.setdefault("time_constant", 0.0)
     if not (isinstance(brand.get("paths"), dict) and isinstance(signals, dict)):
         return brand
     usual = {
@@ -265,13 +316,21 @@ def _completed(brand: Any, shared: dict[str, Any], signals: Any) -> Any:
 
 def _default_sample_time(brands: dict[str, Brand] | None) -> float:
     """A round figure that puts 50 to 125 samples in the response."""
-    rough = min((brand.path.response_time for brand in (brands or {}).values()), default=50) / 50
+    rough = min((brand.path.response_time or 50 for brand in (brands or {}).values()), default=50) / 50
     decade = 10.0 ** math.floor(math.log10(rough))
     return max(decade * digit for digit in (1, 2, 5) if decade * digit <= rough * (1 + 1e-9))
 
 
-def _default_band(brands: dict[str, Brand] | None, valve: Valve | None) -> float:
-    """What 5% of the valve's span does, as on the drum."""
-    if not brands or valve is None:
+def _response_time(path: ProcessPath, sample_time: float) -> float:
+    """An integrator may have neither a delay nor a lag. Its sampling then sets the pace."""
+    return max(path.response_time, 5 * sample_time)
+
+
+def _default_band(known: dict[str, Any]) -> float:
+    """What 5% of the valve's span does, as on the drum. To an integrator it does that in a response time."""
+    if not all(known.get(key) for key in ("brands", "valve", "sample_time")):
         return 1.0
-    return 0.05 * abs(next(iter(brands.values())).gain) * (valve.high - valve.low)
+    path: ProcessPath = next(iter(known["brands"].values())).path
+    valve: Valve = known["valve"]
+    band = BAND_SHARE * abs(path.gain) * (valve.high - valve.low)
+    return band * _response_time(path, known["sample_time"]) if path.integrating else band

@@ -8,6 +8,7 @@ import numpy as np
 from drumloop.arrays import Floats, Records
 from drumloop.engine import State, block
 from drumloop.models.dynamics import clamp, delayed, ring_slot
+from drumloop.simulation.lags import TwoStages
 from drumloop.simulation.probes import Sensor
 
 
@@ -33,6 +34,7 @@ class Process(NamedTuple):
     probe_pole: float
     sensor: Sensor
     pipe: Floats  # water on its way through the drum
+    stages: TwoStages  # in the place of `lag`, `pole` and `pipe`, where the path is more than one lag
     state: Records[ProcessState]
 
     def true_outlet(self, k: int) -> float:
@@ -58,6 +60,10 @@ class Process(NamedTuple):
         moved = clamp(wanted, position - self.stroke, position + self.stroke)
         state.position = position = moved if abs(wanted - position) >= self.stiction[at] else position
         opening = position - self.curvature * (position - (self.low + self.high) / 2) ** 2
-        self.pipe[ring_slot(self.pipe, k)] = self.base[at] + self.gain[at] * opening
+        drive = self.base[at] + self.gain[at] * opening
+        if len(self.stages.steps):
+            state.wetted = self.stages.pass_on(k, drive)
+            return
+        self.pipe[ring_slot(self.pipe, k)] = drive
         arriving = delayed(self.pipe, k, self.lag[at])
         state.wetted = self.pole[at] * state.wetted + (1 - self.pole[at]) * arriving

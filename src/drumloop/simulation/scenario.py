@@ -209,7 +209,7 @@ def _has_nominal(signal: str, plant: Plant) -> bool:
 
 def _stretch(plant: Plant) -> float:
     """The plant's response time against the drum's, to two digits. One that is close counts as the drum."""
-    ratio = max(plant.first.path.response_time, 10 * plant.sample_time) / DRUM_RESPONSE_TIME
+    ratio = max(plant.time_scale, 10 * plant.sample_time) / DRUM_RESPONSE_TIME
     return 1.0 if 0.75 <= ratio <= 1.35 else round(ratio, 1 - math.floor(math.log10(ratio)))
 
 
@@ -218,6 +218,7 @@ def _scaled(event: AnyEvent, stretch: float, plant: Plant) -> AnyEvent:
     signal = "dither" if isinstance(event, Manual) else _needed_signal(event)
     if size := getattr(event, "size", None):
         by_band, by_span = plant.band / DRUM_BAND, plant.recipe.span / DRUM_SPAN
-        factors = {"setpoint": by_band, "load": by_band, OUTLET: by_band, "dither": by_span, "stiction": by_span}
-        update["size"] = size * (factors | {"extra_delay": stretch}).get(signal or "", 1.0)
+        factors = {"setpoint": by_band, OUTLET: by_band, "dither": by_span, "stiction": by_span}
+        factors |= {"load": plant.upset / DRUM_BAND, "extra_delay": stretch}
+        update["size"] = size * factors.get(signal or "", 1.0)
     return event.model_copy(update=update)
