@@ -17,8 +17,6 @@ from drumloop.models.path import ProcessPath
 Response = NDArray[np.complex128]
 
 LEAST_TI = 0.2  # periods; a plant with no lag is best under an integral alone, which kp and ti cannot spell
-SHARP_FILTER_RATIO = 10.0  # where the derivative offsets a second stage, a slower filter would put that lag back
-STRIDE, MOST_STRIDES = 0.4, 20  # of the gains' logarithms; a longer stride could leap to an unstable loop
 SCATTER = 0.9  # from about 1.2 the drum's MPC still meets its Ms, but goes unstable at the ends of the delay's range
 
 
@@ -35,6 +33,7 @@ class SampledPath:
     period: float
     second_pole: float = 0.0
     integrating: bool = False
+    least_steps: float = 0.0  # for a loop that is far slower than the path
 
     @classmethod
     def of(cls, path: ProcessPath, period: float, extra_delay: float = 0.0) -> "SampledPath":
@@ -49,7 +48,7 @@ class SampledPath:
     def steps(self) -> int:
         """Enough for any sensible loop to settle."""
         periods = self.lag + 1 + 0.5 / (1 - self.pole) + 0.5 * mean_delay(self.second_pole)
-        return 1 << math.ceil(math.log2((120 if self.integrating else 40) * periods))
+        return 1 << math.ceil(math.log2(max((120 if self.integrating else 40) * periods, self.least_steps)))
 
     @cached_property
     def omega(self) -> Floats:
@@ -106,11 +105,7 @@ def largest_gain(loop: Response, ms: float) -> float:
 
 @lru_cache(maxsize=256)
 def design_pid(path: SampledPath, ms: float) -> Gains:
-    return _first_order_pid(path, ms) if path.is_first_order else _two_stage_pid(path, ms)
-
-
-def _first_order_pid(path: SampledPath, ms: float) -> Gains:
-    """Each shape gets the largest gain that keeps the limit."""
+    """For a first-order path. Each shape gets the largest gain that keeps the limit."""
 
     def gains(logarithms: Floats) -> Gains:
         ti, td = (path.period * np.exp(logarithms)).tolist()
@@ -126,45 +121,6 @@ def _first_order_pid(path: SampledPath, ms: float) -> Gains:
     start = np.log([min(lag + delay / 3, 3 * delay), delay / 3])
     options = {"xatol": 0.01, "fatol": 1e-3, "initial_simplex": start + np.array([[0, 0], [0.3, 0], [0, -0.4]])}
     return gains(minimize(cost, start, method="Nelder-Mead", options=options).x)
-
-
-def _two_stage_pid(path: SampledPath, ms: float) -> Gains:
-    """Here too little gain breaks the limit as well as too much, so all three gains are searched within it."""
-    start = _calm_pid(path)
-    watched = np.unique(np.geomspace(1, len(path.omega) - 1, 500).astype(int))
-    z_inverse, response = path.z_inverse[watched], path.response[watched]
-
-    def gains(logarithms: Floats) -> Gains:
-        kp, ti, td = np.multiply(start[:3], np.exp(logarithms)).tolist()
-        return Gains(kp, ti, td, max(td / SHARP_FILTER_RATIO, path.period / 2))
-
-    def cost(logarithms: Floats) -> float:
-        return math.log(path.load_iae(gains(logarithms).response(path.period, path.z_inverse)))
-
-    def room(logarithms: Floats) -> Floats:
-        loop: Response = gains(logarithms).response(path.period, z_inverse) * response
-        return np.abs(1 + loop) - 1 / ms
-
-    best, limit = np.zeros(3), {"type": "ineq", "fun": room}
-    for _ in range(MOST_STRIDES):
-        bounds = np.column_stack([best - STRIDE, best + STRIDE])
-        found = minimize(cost, best, method="SLSQP", bounds=bounds, constraints=limit, options={"ftol": 1e-4})
-        is_settled = room(best).min() > -1e-3 and found.fun > cost(best) - 2e-3
-        best = found.x
-        if is_settled:
-            break
-    return gains(best)
-
-
-def _calm_pid(path: SampledPath) -> Gains:
-    """The SIMC rule, with the closed loop twice as slow as the dead time. The derivative offsets the faster stage."""
-    faster = mean_delay(path.pole if path.integrating else path.second_pole)
-    slower = math.inf if path.integrating else mean_delay(path.pole) + 0.5
-    slope = path.gain * (path.period if path.integrating else 1 / slower)
-    span = 3 * (path.lag + 1.5 + faster / SHARP_FILTER_RATIO)
-    ti, td = min(slower, 4 * span), faster + span / 20
-    # From the series form to the parallel one.
-    return Gains((1 + td / ti) / (slope * span), path.period * (ti + td), path.period * ti * td / (ti + td))
 
 
 @lru_cache(maxsize=1024)

@@ -72,11 +72,12 @@ class PredictedError(NamedTuple):
 
     Until the dead time is over the outlet is past helping. `predicted` is the level that it is heading for from
     there to the horizon. A prediction of the present would be late feedback, and one that saw the live valve would
-    close an inner loop that chatters and then fades.
+    close an inner loop that chatters and then fades. A second lag counts as dead time here.
     """
 
     kf: Floats  # per brand
-    beyond: Floats  # per brand: periods from the dead time to the horizon
+    later: Floats  # per brand: the periods that the second lag adds to the dead time
+    beyond: Floats  # per brand: periods from there to the horizon
     thinning: Floats  # per brand: the error is referred to the nominal throughput, where kf holds
     model: RunningModel
     inputs: Floats
@@ -87,7 +88,7 @@ class PredictedError(NamedTuple):
             self.inputs[index] = observer.inputs[index] if index else preset
         model.update(self.inputs, brand, restart)
         dead = max(observer.model.paths[0].lag + model.transit_shift(model.state[0].now, 0.0), 0.0)
-        beyond = model.blended(self.beyond)
+        dead, beyond = dead + model.blended(self.later), model.blended(self.beyond)
         steps = min(int(dead + beyond) + 1, len(model.outlet) - 1)
         model.look_ahead(steps)
         start, end = model.outlet_at(dead), model.outlet_at(dead + beyond)
@@ -224,12 +225,18 @@ class ElmanFeedforwardSettings(FeedforwardSettings, FeedforwardGains):
     def build(self, model: ControllerModel) -> Controller:
         model.check_horizon(self.horizon)
         predictor, lags = model.predictor, np.array([path.lag for path in model.paths])
-        beyond = np.full(len(lags), LOOK_BEYOND) if self.horizon is None else self.horizon / model.period - lags
+        later = np.array([mean_delay(path.second_pole) for path in model.paths])
+        beyond = np.full(len(lags), LOOK_BEYOND)
+        if self.horizon is not None:
+            later = np.clip(self.horizon / model.period - lags - LOOK_BEYOND, 0.0, later)
+            beyond = self.horizon / model.period - lags - later
+        horizons = lags + later + beyond
         kf = []
         for name, gain in zip(predictor.brands, model.nominal_gains, strict=True):
             given = (self.brands.get(name, self).kf, self.kf, 1 / gain)
             kf.append(model.with_sign_of(gain, "kf", next(one for one in given if one is not None)))
-        steps = math.ceil((lags + beyond).max() + longest_shift(predictor)) + 1
+        steps = math.ceil(horizons.max() + longest_shift(predictor)) + 1
         ahead = running_model(predictor, steps, model.transition)
-        source = PredictedError(np.array(kf), beyond, np.array(model.thinning), ahead, np.zeros(len(predictor.inputs)))
-        return self.around(source, model, kf, horizon=float(lags[0] + beyond[0]) * model.period)
+        thinning = np.array(model.thinning)
+        source = PredictedError(np.array(kf), later, beyond, thinning, ahead, np.zeros(len(predictor.inputs)))
+        return self.around(source, model, kf, horizon=float(horizons[0]) * model.period)

@@ -7,17 +7,19 @@ from functools import cached_property
 
 import numpy as np
 
-from drumloop.control.design import SHARP_FILTER_RATIO, SampledPath, balance_gains, kalman_gains
+from drumloop.control.design import SampledPath, balance_gains, kalman_gains
 from drumloop.control.guard import build_guard
 from drumloop.control.observer import Estimator, Observer, ObserverState, SignalState
 from drumloop.control.settings import ControllerSettings
+from drumloop.control.two_stage_pid import SHARP_FILTER_RATIO
 from drumloop.errors import InputError, suggest
 from drumloop.models.assemble import running_model, steady_outlet
 from drumloop.models.predictor import Predictor
-from drumloop.models.recipe import Recipe, throughput_index
+from drumloop.models.recipe import OUTLET, Recipe, throughput_index
 
 MAX_DELAY_PERIODS = 2000
 MOST_MOVES = 400  # periods that a horizon may reach past the delay
+VALVE_NOISE = 0.02  # of the span, as a standard deviation
 FALLBACK_DRIFT = 0.3  # for an estimator that only stands in for a failed probe
 
 
@@ -135,6 +137,13 @@ class ControllerModel:
         """The slowest brand's delay plus lags. An integrator may have neither, and then its sampling sets the pace."""
         slowest = max(brand.paths[0].response_time for brand in self.predictor.brands.values())
         return max(slowest, 5 * self.period) if self.predictor.integrating else slowest
+
+    @property
+    def most_noise_gain(self) -> float:
+        """How much a controller may amplify the noise of a period's mean outlet."""
+        seen = self.predictor.statistics.get(OUTLET)
+        noise = max(seen.noise / math.sqrt(self.samples_per_period), seen.resolution / math.sqrt(12)) if seen else 0.0
+        return VALVE_NOISE * self.recipe.span / noise if noise else math.inf
 
     @property
     def throughput(self) -> int:

@@ -1,5 +1,6 @@
 """The settings that controllers share. Whatever a file leaves out follows from the learnt model."""
 
+import math
 import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_args
@@ -8,6 +9,7 @@ from pydantic import Field, model_validator
 
 from drumloop.control.design import SampledPath, design_pid
 from drumloop.control.gains import FILTER_RATIO, Gains
+from drumloop.control.two_stage_pid import design_two_stage_pid
 from drumloop.settings import NonNegative, Number, Positive, Settings, SettingsFile, require_order
 
 if TYPE_CHECKING:
@@ -105,8 +107,8 @@ class WithGains(ControllerSettings, GainSettings):
 
     brands: Mapping[str, GainSettings] = Field(default_factory=dict)
 
-    def design(self, path: SampledPath, ms: float) -> Gains:
-        return design_pid(path, ms)
+    def design(self, path: SampledPath, ms: float, most_noise_gain: float = math.inf) -> Gains:
+        return design_pid(path, ms) if path.is_first_order else design_two_stage_pid(path, ms, most_noise_gain)
 
     def gains(self, model: "ControllerModel") -> list[Gains]:
         """Each brand's own, or else the file's, or else designed ones."""
@@ -116,5 +118,5 @@ class WithGains(ControllerSettings, GainSettings):
             given = self.brands.get(name, self).written() or self.written()
             if given:
                 model.with_sign_of(path.gain, "kp", given.kp)
-            gains.append(given or self.design(path, self.ms))
+            gains.append(given or self.design(path, self.ms, model.most_noise_gain))
         return gains

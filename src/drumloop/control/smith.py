@@ -1,5 +1,6 @@
 """The Smith predictor: a PI that sees the reading plus what the model says is already on its way."""
 
+import math
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -15,6 +16,7 @@ from drumloop.control.observer import Observer
 from drumloop.control.pid import Pid, build_pid, pid_feedback
 from drumloop.control.settings import WithGains
 from drumloop.engine import block
+from drumloop.models.dynamics import clamp, mean_delay
 from drumloop.models.status import OK
 
 
@@ -40,8 +42,8 @@ class SmithSettings(WithGains):
     colour = "#c9b79c"
     reads_disturbances = has_derivative = False
 
-    def design(self, path: SampledPath, ms: float) -> Gains:
-        return design_smith(path, ms)
+    def design(self, path: SampledPath, ms: float, most_noise_gain: float = math.inf) -> Gains:
+        return design_smith(path, ms, math.inf if path.is_first_order else most_noise_gain)
 
     def build(self, model: ControllerModel) -> Controller:
         gains = self.gains(model)
@@ -60,7 +62,7 @@ def smith_feedback(path: SampledPath, gains: Gains) -> Response:
 
 
 @lru_cache(maxsize=256)
-def design_smith(path: SampledPath, ms: float) -> Gains:
+def design_smith(path: SampledPath, ms: float, largest_kp: float) -> Gains:
     """A PI. Its integral time is searched too, since cancelling a slow lag leaves loads to fade slowly."""
 
     def quickest(ti: float) -> Gains:
@@ -69,11 +71,12 @@ def design_smith(path: SampledPath, ms: float) -> Gains:
 
         # Walk up from a gain that is surely stable, as far as one that settles the inner loop in a period.
         ceiling = 1 / (path.gain * (1 - path.pole) * (1 + path.period / ti))
+        ceiling = clamp(ceiling, -largest_kp, largest_kp)
         for kp in ceiling * 1.4 ** np.arange(-24.0, 1.0):
             if excess(kp) > 0:
                 return Gains(brentq(excess, kp / 1.4, kp, rtol=1e-3) if excess(kp / 1.4) < 0 else kp / 1.4, ti)
         return Gains(ceiling, ti)
 
-    lag = path.period * max(path.pole / (1 - path.pole), 0.2)
+    lag = path.period * max(mean_delay(path.pole) + mean_delay(path.second_pole), 0.2)
     candidates = [quickest(lag * share) for share in (1.5, 1.0, 0.7, 0.5, 0.3, 0.15)]
     return min(candidates, key=lambda gains: path.load_iae(smith_feedback(path, gains)))

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from drumloop.control.build import retuned
 from drumloop.control.controller import Controller
-from drumloop.control.design import largest_gain
+from drumloop.control.design import Response, largest_gain
 from drumloop.control.gains import Gains
 from drumloop.control.settings import WithGains
 from drumloop.datasets.line import WARM_UP, Line, any_mismatch, log_uniform
@@ -18,6 +18,7 @@ from drumloop.simulation.scenario import AnyEvent, Change, Mismatch, Wander
 CONDITIONS = HEALTHY, STICKY, OSCILLATING, DISTURBED = "healthy", "sticky-valve", "oscillating-tune", "disturbance"
 SECONDS = 3600.0
 _RINGING_MS = 20.0  # within 5% of the gain at which the loop turns unstable
+_LEAST_FACTOR = 0.3
 
 
 def condition_runs(line: Line, runs: int) -> Iterator[pl.DataFrame]:
@@ -55,17 +56,22 @@ def _loop(controller: Controller, brand: str, oscillating: bool, random: Generat
         if not oscillating:
             return controller, mismatch
         # These have no one gain to turn up. They oscillate when the plant outgrows their model.
-        limit = largest_gain(controller.feedback[index] * path.response, _RINGING_MS)
+        limit = _ringing_gain(controller.feedback[index] * path.response)
         return controller, Mismatch(gain=excess * limit, noise=mismatch.noise)
     own = controller.resolved["brands"][brand]
     td = own["td"] if random.integers(2) else 0.0
     ti = own["ti"] * (log_uniform(random, 0.4, 1.5) if oscillating else random.uniform(1, 1.3))
     gains = Gains(own["kp"], ti, td, own["derivative_filter"])
     if oscillating:
-        pole = path.pole ** (1 / mismatch.time_constant)
-        path = replace(path, gain=path.gain * mismatch.gain, pole=pole, lag=path.lag * mismatch.delay)
-        factor = excess * largest_gain(gains.response(path.period, path.z_inverse) * path.response, _RINGING_MS)
+        poles = {name: getattr(path, name) ** (1 / mismatch.time_constant) for name in ("pole", "second_pole")}
+        path = replace(path, gain=path.gain * mismatch.gain, lag=path.lag * mismatch.delay, **poles)
+        factor = excess * _ringing_gain(gains.response(path.period, path.z_inverse) * path.response)
     else:
         factor = random.uniform(0.6, 1.0)
     brands = {brand: settings.brand_settings(**own | gains._replace(kp=factor * gains.kp)._asdict())}
     return retuned(controller, settings.model_copy(update={"brands": brands})), mismatch
+
+
+def _ringing_gain(loop: Response) -> float:
+    """The factor at which a loop nearly turns unstable. An integrator's also rings at far too little gain."""
+    return largest_gain(loop[np.abs(loop) < 1 / _LEAST_FACTOR], _RINGING_MS)

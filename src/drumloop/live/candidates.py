@@ -8,7 +8,8 @@ from drumloop.identification.preparing import prepare
 from drumloop.live.judging import WINDOW, columns_for, free_run_errors, latest, replay_on
 from drumloop.live.mixing import mixed
 from drumloop.logs.log import Log
-from drumloop.models.predictor import Predictor
+from drumloop.models.predictor import BrandModel, Predictor
+from drumloop.training.ahead import anchor_periods
 from drumloop.training.gates import Gates
 from drumloop.training.replay_result import Replay
 from drumloop.training.trainer import TrainingOptions, train_on
@@ -43,9 +44,17 @@ def rebiased(predictor: Predictor, replay: Replay) -> tuple[Predictor | None, st
     }
     if not shifts:
         return None, f"A new bias needs {LEAST_FOR_BIAS / 60:g} minutes of one of the predictor's brands."
-    brands = {name: replace(one, outlet=one.outlet + shifts.get(name, 0.0)) for name, one in predictor.brands.items()}
+    brands = {name: _shifted(predictor, one, shifts.get(name, 0.0)) for name, one in predictor.brands.items()}
     moved = ", ".join(f"{shift:+.3g} for brand {name}" for name, shift in shifts.items())
     return replace(predictor, brands=brands), f"with the bias moved by {moved}"
+
+
+def _shifted(predictor: Predictor, brand: BrandModel, shift: float) -> BrandModel:
+    """An integrator's free run is off by what its imbalance adds in a response time, so its balancing valve moves."""
+    if not predictor.integrating:
+        return replace(brand, outlet=brand.outlet + shift)
+    seconds = predictor.period * anchor_periods(float(predictor.lags(brand)[0]), float(predictor.poles(brand)[0]))
+    return replace(brand, nominal=(brand.nominal[0] - shift / (brand.paths[0].gain * seconds), *brand.nominal[1:]))
 
 
 def retrained(present: Predictor, log: Log, recent_days: float) -> tuple[Predictor | None, str]:

@@ -8,7 +8,7 @@ from drumloop.arrays import Floats
 from drumloop.engine import bind
 from drumloop.models.assemble import running_model
 from drumloop.models.predictor import Predictor
-from drumloop.training.ahead import dead_time_steps, offset_rate, predict_rows
+from drumloop.training.ahead import Offset, dead_time_steps, offset_rate, predict_rows
 
 
 class Lookahead:
@@ -21,7 +21,8 @@ class Lookahead:
         self._model, self._samples = running_model(predictor, max(self._steps)), samples_per_period
         self._means = np.zeros(1 + len(predictor.inputs))  # the outlet, then the inputs
         self._rate, self._restart = np.zeros(1), np.zeros(1, dtype=bool)
-        self._free, self._ahead, offset = np.zeros((3, 1))
+        self._free, self._ahead = np.zeros((2, 1))
+        offset = Offset.records()
         self._row = self._model, offset, self._means[None, 1:], self._means[:1], self._rate, self._restart
         self._predict = bind(predict_rows, *self._row, 0, 0, self._free, self._ahead)
         self.reset()

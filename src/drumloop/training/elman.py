@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import islice, repeat
 
 import numpy as np
@@ -14,12 +15,11 @@ from torch import Tensor
 from drumloop.arrays import Floats
 from drumloop.identification.least_squares import descend
 from drumloop.identification.rows import NOISE_ORDER, Rows, noise_filter, whiten
-from drumloop.models.dynamics import pole
 from drumloop.models.elman import Network
 from drumloop.models.elman_module import Elman
 from drumloop.models.predictor import BrandModel
-from drumloop.training.forms import ADAM, Form, averaged, taps_of, untrained
-from drumloop.training.jacobian import derivatives, filter_rows
+from drumloop.training.forms import ADAM, Form, averaged, taps_of, unexplained, untrained
+from drumloop.training.jacobian import derivatives, lag_rows, whiten_rows
 
 ROWS_PER_WEIGHT = 8  # that the curvature is estimated from
 ROUGH_ROWS, ROUGH_STRETCH = 1500, 300
@@ -103,8 +103,9 @@ class _Problem:
         self.stiffness = np.append(stiffness, np.ones(len(network.readout)))[self.free]
         self.taps = torch.tensor(taps_of(network, rows, linear), dtype=torch.float32)
         self.carried = torch.tensor(rows.age > 0, dtype=torch.float32)
-        self.pole = 0.0 if form.standalone else float(pole(linear.paths[0].time_constant, rows.period))
-        target = rows.outlet - (linear.outlet if form.standalone else linear_run)
+        # Those of the lags that the network's output passes.
+        self.poles = [] if form.standalone else [one for one in linear.paths[0].sampled_poles(rows.period) if one]
+        target = unexplained(rows, linear.outlet if form.standalone else linear_run, linear)
         self.spread = math.sqrt(np.average(target**2, weights=rows.weight)) or 1.0
         self.target = target / self.spread
         self.filter, self.decay = np.ones(1), np.zeros_like(self.stiffness)  # both follow from the noise
@@ -159,7 +160,9 @@ class _Problem:
                 values = everything.index_put((torch.tensor(self.free),), free).float()
                 parameters = {"weights": values[:size].view(self.untrained.weights.shape), "readout": values[size:]}
                 _, output = torch.func.functional_call(self.module, parameters, (self.taps, self.carried))
-                residual = _lagged(output.double(), self.pole * self.carried.double()) - target
+                for pole in self.poles:
+                    output = _lagged(output.double(), pole * self.carried.double())
+                residual = output - target
                 white = torch.conv1d(residual[None], whitening, padding=len(self.filter) - 1)[0, : len(target)]
                 cost = (white * weight).square().sum() + decay @ (free - start).square()
                 (free.grad,) = torch.autograd.grad(cost, free)
@@ -173,7 +176,7 @@ class _Problem:
             self.module.weights.copy_(torch.from_numpy(network.weights))
             self.module.readout.copy_(torch.from_numpy(network.readout / self.spread))
             hidden, output = self.module(self.taps, self.carried)
-            self._latest = point, hidden, self.rows.lagged(output.double().numpy(), self.pole) - self.target
+            self._latest = point, hidden, reduce(self.rows.lagged, self.poles, output.double().numpy()) - self.target
         return self._latest[1:]
 
     def update_noise(self, point: Floats) -> None:
@@ -199,7 +202,7 @@ class _Problem:
         features = np.hstack([self.taps.numpy(), before, np.ones((len(states), 1), dtype=np.float32)])
         curvature, gradient = np.diag(self.decay), self.decay * (point - self.start)
         stride = min(max(int(np.count_nonzero(weight)) // (ROWS_PER_WEIGHT * len(point)), 1), 8)
-        run_up = len(self.filter) + min(math.ceil(6 / (1 - self.pole)), BLOCK)
+        run_up = len(self.filter) + min(math.ceil(6 * max(sum(1 / (1 - pole) for pole in self.poles), 1)), BLOCK)
         for start in range(0, len(weight), BLOCK):
             if not weight[start : start + BLOCK].any():
                 continue
@@ -208,7 +211,9 @@ class _Problem:
             scratch = np.empty((2, len(readout) - 1), dtype=np.float32)
             derivatives(features, states, carried, fade_weight, weights, readout, span.start, scratch, jacobian)
             jacobian = jacobian if len(point) == jacobian.shape[1] else jacobian.take(self.free, axis=1)
-            filter_rows(jacobian, carried[span], self.pole, self.filter, weight[span])
+            for pole in self.poles:
+                lag_rows(jacobian, carried[span], pole)
+            whiten_rows(jacobian, self.filter, weight[span])
             jacobian = jacobian[start - span.start :]
             # The curvature only steers, so some of the rows will do for it. The gradient decides, and takes them all.
             sampled = np.ascontiguousarray(jacobian[::stride])

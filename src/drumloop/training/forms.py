@@ -8,7 +8,6 @@ from scipy.linalg import block_diag
 
 from drumloop.arrays import Floats
 from drumloop.identification.rows import Rows
-from drumloop.models.dynamics import sample_lag
 from drumloop.models.elman import Network
 from drumloop.models.predictor import BrandModel, transit_change
 
@@ -58,8 +57,7 @@ def untrained(form: Form, rows: Rows, linear: BrandModel, random: np.random.Gene
     that much earlier makes up for it, which the dead time allows.
     """
     count, units = len(rows.inputs), sum(form.layers)
-    delays = [path.delay + rows.averaging_delay for path in linear.paths]
-    lags = sample_lag(np.maximum(delays, 0), [path.time_constant for path in linear.paths], rows.period)
+    lags = np.array([path.sampled_lag(rows.period, rows.averaging_delay) for path in linear.paths])
     # An input without a path has no known delay; the valve's is the likeliest.
     lags = np.where([path.gain != 0 for path in linear.paths], lags, lags[0]) - (len(form.layers) - 1)
     tap_input = np.repeat(np.arange(count), form.window)
@@ -78,7 +76,8 @@ def untrained(form: Form, rows: Rows, linear: BrandModel, random: np.random.Gene
         weights *= 1 - form.context  # so that the carried state does not start saturated
         weights[len(tap_input) : -1] += form.context * np.eye(units)
     if form.leaky:
-        poles = np.exp(-1 / np.geomspace(2, max(linear.paths[0].time_constant / rows.period, 2), units))
+        longest = linear.paths[0].time_constant + linear.paths[0].second_time_constant
+        poles = np.exp(-1 / np.geomspace(2, max(longest / rows.period, 2), units))
         weights[len(tap_input) :] *= np.append(np.full(units, 3.0), 0.2)[:, None]
         weights *= 1 - poles
         weights[len(tap_input) : -1] += np.diag(poles)
@@ -95,6 +94,12 @@ def averaged(networks: Sequence[Network]) -> Network:
     biases = np.hstack([one.weights[-1] for one in networks])
     readout = np.append([one.readout[:-1] for one in networks], sum(one.readout[-1] for one in networks))
     return replace(networks[0], weights=np.vstack([from_taps, context, biases]), readout=readout / len(networks))
+
+
+def unexplained(rows: Rows, run: Floats | float, linear: BrandModel) -> Floats:
+    """The outlet less a model's run. An integrator keeps every error, so there it is what each period adds to that."""
+    missed = rows.outlet - run
+    return np.diff(missed, prepend=0.0) * (rows.age > 0) if linear.paths[0].integrating else missed
 
 
 def taps_of(network: Network, rows: Rows, linear: BrandModel) -> Floats:

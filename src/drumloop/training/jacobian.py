@@ -56,12 +56,17 @@ def derivatives(
 
 
 @kernel
-def filter_rows(matrix: Singles, carried: Singles, keep: float, taps: Floats, weight: Floats) -> None:
-    """Lag, whiten and weigh each column in place."""
+def lag_rows(matrix: Singles, carried: Singles, keep: float) -> None:
+    """Lag each column in place."""
     for row in range(1, len(matrix)):
         now, before, share = matrix[row], matrix[row - 1], np.float32(keep * carried[row])
         for column in range(len(now)):
             now[column] += share * (before[column] - now[column])
+
+
+@kernel
+def whiten_rows(matrix: Singles, taps: Floats, weight: Floats) -> None:
+    """Whiten and weigh each column in place."""
     for row in range(len(matrix) - 1, -1, -1):
         now, share = matrix[row], np.float32(weight[row])
         for column in range(len(now)):

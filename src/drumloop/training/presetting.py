@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
+
 from drumloop.arrays import Floats
 from drumloop.errors import InputError, suggest
 from drumloop.logs.table import match_column
@@ -21,12 +23,13 @@ from drumloop.training.steady import resting_valve, steady_curve
 @dataclass(frozen=True)
 class Preset(Result):
     valve: float
-    predicted: float  # the steady outlet there
+    predicted: float  # the steady outlet there; NaN on an integrator that no valve can hold
     reached: bool  # if not, `valve` is the limit that comes nearest
     brand: str
     conditions: Mapping[str, float]
     warnings: tuple[str, ...]
     curve: tuple[Floats, Floats] = field(repr=False, compare=False)  # the steady outlet over the valve's range
+    integrating: bool = field(repr=False)  # the curve is then the outlet's slope
 
     @property
     def passed(self) -> bool:
@@ -35,8 +38,10 @@ class Preset(Result):
     def plot(self) -> Figure:
         from drumloop.pages.plots import trends_plot
 
-        figure = trends_plot(self.curve[0], "valve", {"steady outlet": self.curve[1]})
-        figure.axes[0].plot(self.valve, self.predicted, "ko")
+        label = "the outlet's slope, per s" if self.integrating else "steady outlet"
+        figure = trends_plot(self.curve[0], "valve", {label: self.curve[1]})
+        height = np.interp(self.valve, *self.curve) if self.integrating else self.predicted
+        figure.axes[0].plot(self.valve, height, "ko")
         return figure
 
     def _data(self) -> Mapping[str, Any]:
@@ -44,7 +49,10 @@ class Preset(Result):
 
     def _summary(self) -> Summary:
         given = "".join(f", {name} {value:.5g}" for name, value in self.conditions.items())
-        yield f"Valve {self.valve:.4g} gives a steady {self.predicted:.4g} for brand {self.brand}{given}."
+        effect = f"gives a steady {self.predicted:.4g}"
+        if self.integrating:
+            effect = "holds the outlet still" if self.reached else "comes nearest to holding the outlet still"
+        yield f"Valve {self.valve:.4g} {effect} for brand {self.brand}{given}."
         yield from self.warnings
 
 
@@ -57,6 +65,8 @@ def preset(
     input_range: tuple[float, float] | None = None,
 ) -> Preset:
     """Find the input, a valve or a water ratio, whose predicted steady outlet is nearest a setpoint.
+
+    On an integrator it is the input that holds the outlet still, which is the same at any setpoint.
 
     Args:
         predictor: A file from `train`, its result, or a `Predictor`.
@@ -82,17 +92,24 @@ def preset(
     conditions = dict(zip(loaded.inputs[1:], model.nominal[1:], strict=True))
     conditions |= {_signal(loaded, key): _number(key, value) for key, value in at.items()}
     index = list(loaded.brands).index(name)
-    valve, predicted = resting_valve(loaded, setpoint, list(conditions.values()), low, high, index)
-    reached = abs(predicted - setpoint) <= 1e-3 * abs(model.paths[0].gain) * (high - low)
+    wanted = 0.0 if loaded.integrating else setpoint
+    valve, predicted = resting_valve(loaded, wanted, list(conditions.values()), low, high, index)
+    reached = abs(predicted - wanted) <= 1e-3 * abs(model.paths[0].gain) * (high - low)
+    if loaded.integrating:
+        predicted = setpoint if reached else math.nan
     warnings = [
         f"{signal} is {value:.4g}, outside the {seen.low:.4g} to {seen.high:.4g} that the predictor has seen."
         for signal, value in {VALVE: valve, **conditions}.items()
         if (seen := loaded.statistics.get(signal)) and not seen.low <= value <= seen.high
     ]
     if not reached:
-        warnings.insert(0, f"No valve from {low:g} to {high:g} reaches {setpoint:g}.")
+        warnings.insert(
+            0, f"No valve from {low:g} to {high:g} {'holds' if loaded.integrating else 'reaches'} {setpoint:g}."
+        )
     curve = steady_curve(loaded, list(conditions.values()), low, high, index)
-    return Preset(valve, predicted, reached, name, MappingProxyType(conditions), tuple(warnings), curve)
+    return Preset(
+        valve, predicted, reached, name, MappingProxyType(conditions), tuple(warnings), curve, loaded.integrating
+    )
 
 
 def _signal(predictor: Predictor, key: str) -> str:

@@ -46,7 +46,7 @@ def replay_log(predictor: Predictor, prepared: Prepared, gates: Gates) -> Replay
         path = list(predictor.brands.values())[index].paths[0]
         steps, scored = dead_time_steps(path, rows.period), predictable(rows, path)
         predicted, free = predict_ahead(predictor, rows, index)
-        agreed, valve_is_right = _directions(predictor, rows.weighted(scored), index, free, steps)
+        agreed, valve_is_right = _directions(predictor, rows.weighted(scored), index, steps)
         if not valve_is_right:
             wrong_way.append(f"The outlet of brand {name} answers the valve the other way round.")
         horizons[name] = steps * rows.period
@@ -119,7 +119,7 @@ def _other_units(predictor: Predictor, prepared: Prepared) -> Iterator[str]:
             )
 
 
-def _directions(predictor: Predictor, rows: Rows, brand: int, free: Floats, steps: int) -> tuple[Floats, bool]:
+def _directions(predictor: Predictor, rows: Rows, brand: int, steps: int) -> tuple[Floats, bool]:
     """Feedforward pushes the right way if the model has the sign of both the disturbances and the valve.
 
     Returns 1 or 0 for each of the larger changes that it foresees with the valve held, by whether the outlet,
@@ -128,7 +128,7 @@ def _directions(predictor: Predictor, rows: Rows, brand: int, free: Floats, step
     scored, agreed = rows.weight > 0, np.full(len(rows), np.nan)
     if scored.sum() < 50:
         return agreed, True
-    inputs = rows.inputs.copy()
+    inputs, free = rows.inputs.copy(), rows.free_run(predictor, brand)
     inputs[0] = list(predictor.brands.values())[brand].nominal[0]
     held, missed = replace(rows, inputs=inputs).free_run(predictor, brand), rows.outlet - free
     foreseen, innovation = (values - np.roll(values, steps) for values in (held, missed))

@@ -11,7 +11,7 @@ from drumloop.identification.dataset import WARM_UP
 from drumloop.identification.rows import Rows, noise_filter, whiten
 from drumloop.models.predictor import Predictor
 from drumloop.models.running import SETTLING_STEPS
-from drumloop.training.forms import Form
+from drumloop.training.forms import Form, unexplained
 from drumloop.training.step_check import step_response_fault
 
 MARGIN = 0.02  # of the validation error, which a later form has to gain
@@ -69,7 +69,7 @@ class TrainingSplit:
 
     def judged(self, name: str, form: Form | None, predictor: Predictor) -> Candidate:
         rows = self.rows
-        residual = rows.outlet - rows.free_run(predictor)
+        residual = unexplained(rows, rows.free_run(predictor), predictor.first)
         if self.closed_loop:
             residual = whiten(residual, noise_filter(residual, rows.weight * self.training[rows.position]))
         error = rows.weighted(self.validation[rows.position]).rms(residual)

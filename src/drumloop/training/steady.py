@@ -16,8 +16,12 @@ POINTS = 21
 def steady_curve(
     predictor: Predictor, disturbances: Sequence[float], low: float, high: float, brand: int
 ) -> tuple[Floats, Floats]:
+    """Valves from `low` to `high`, and the steady outlet at each. For an integrator it is the slope per second."""
     valves = np.linspace(low, high, POINTS)
     inputs = np.column_stack([valves, np.tile(disturbances, (POINTS, 1))])
+    if predictor.integrating:
+        pairs = free_run(predictor, np.repeat(inputs, 2, axis=0), brand, restarts=np.arange(2 * POINTS) % 2 == 0)
+        return valves, (pairs[1::2] - pairs[::2]) / predictor.period
     return valves, free_run(predictor, inputs, brand, restarts=np.ones(POINTS, dtype=bool))
 
 
@@ -34,6 +38,8 @@ def resting_valve(
 
 def from_first_readings(rows: Rows, predictor: Predictor, lead_ins: Flags, brand: int = 0) -> Rows:
     """Rows whose flagged lead-ins hold the valve that explains their outlet. No later reading is used."""
+    if predictor.integrating:
+        return rows  # any valve may go with any outlet
     inputs, reach = rows.inputs.copy(), np.ptp(rows.inputs[0])
     low, high = inputs[0].min() - reach, inputs[0].max() + reach
     for row in np.flatnonzero(lead_ins):

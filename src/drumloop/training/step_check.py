@@ -1,6 +1,7 @@
 """A model is accepted on its step response too: the lowest error may come with a useless valve gain."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,15 +16,19 @@ POINTS = 12
 
 def step_response_fault(predictor: Predictor, rows: Rows) -> str | None:
     """What is wrong with the first brand's answer to a valve step, from operating points across the log."""
-    path = predictor.first.paths[0]
-    steps = math.ceil((1.5 * path.delay + 5 * path.time_constant) / predictor.period) + 4
+    # An integrator is judged by its slope, which settles.
+    path = replace(predictor.first.paths[0], integrating=False)
+    steps = math.ceil((1.5 * path.delay + 5 * (path.slower + path.faster)) / predictor.period) + 4
     points, size = _trials(predictor.first, rows)
     # A whole model is chosen where the process is far from linear, so that its lag varies widely too.
     slowest = 3 if predictor.first.network and predictor.first.network.standalone else 2
     for point in points:
         inputs = np.tile(point, (steps, 1))
         inputs[1:, 0] += size
-        outlet = free_run(predictor, inputs)
+        if predictor.integrating:
+            outlet = np.diff(free_run(predictor, np.vstack([point, inputs]))) / predictor.period
+        else:
+            outlet = free_run(predictor, inputs)
         share = (outlet - outlet[0]) / (size * path.gain)
         where = f"at a valve of {point[0]:.3g}"
         if share[-1] <= 0:
@@ -33,7 +38,7 @@ def step_response_fault(predictor: Predictor, rows: Rows) -> str | None:
         if np.abs(np.diff(share)).sum() > 3 * share[-1]:
             return f"its step response oscillates {where}"
         halfway = np.argmax(share >= share[-1] / 2) * predictor.period
-        expected = path.delay + math.log(2) * path.time_constant
+        expected = path.delay + path.faster + math.log(2) * path.slower
         if not 0.5 * expected - predictor.period <= halfway <= slowest * (expected + predictor.period):
             return f"it takes {halfway:.3g} s to get halfway, against the fitted path's {expected:.3g} s, {where}"
     return None
@@ -43,7 +48,7 @@ def _trials(model: BrandModel, rows: Rows) -> tuple[Floats, float]:
     """The inputs to step from, and the size of the step."""
     scored = rows.inputs[:, rows.weight > 0].T
     size = 0.5 * float(scored[:, 0].std()) or 1.0
-    if model.network and model.network.standalone:
+    if model.network and model.network.standalone and not model.paths[0].integrating:
         # A whole model rightly saturates, so it is tried where the paths come to rest among the log's outlets.
         low, high = np.quantile(rows.outlet[rows.weight > 0], [0.15, 0.85])
         gains = np.array([path.gain for path in model.paths])

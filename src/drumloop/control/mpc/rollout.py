@@ -47,7 +47,10 @@ class Rollout:
         networked = np.flatnonzero(model.networks.readout.any(axis=1)).tolist()
         self._hidden = {brand: parameters.of(model.networks.hidden[brand, 0]) for brand in networked}
         self._shift = self._transit_shift(parameters.fields_of(model.state))
+        self._has_second_lags = bool(model.brand_paths.second_pole.any())
         self._valve_lag, self._unplanned = self._lag_matrix(self._paths["pole"][0]), self._unplanned_outlet()
+        if self._has_second_lags:
+            self._valve_lag @= self._lag_matrix(self._paths["second_pole"][0])
         self._planned_drive = self._paths["gain"][0] * self._planned(self._paths["lag"][0])
 
     def outlet(self, plan: Expression, with_slopes: bool) -> Expression:
@@ -66,10 +69,12 @@ class Rollout:
     def _unplanned_outlet(self) -> Expression:
         """What the paths give if the valve stays as it is."""
         pole, lagged = self._paths["pole"], self._paths["output"]
+        second_pole, inner = self._paths["second_pole"], self._paths["inner"]
         lags = casadi.repmat(self._paths["lag"].T, self._steps)
         states = []
         for drive in casadi.horzsplit(self._past(self._drive, range(pole.numel()), self._stretched(lags)).T):
-            lagged = drive + pole * (lagged - drive)
+            inner = drive + second_pole * (inner - drive) if self._has_second_lags else drive
+            lagged = inner + pole * (lagged - inner)
             states.append(lagged)
         return casadi.sum1(casadi.horzcat(*states)).T
 

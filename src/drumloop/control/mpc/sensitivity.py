@@ -38,11 +38,16 @@ class Sensitivity(NamedTuple):
         for brand in range(len(model.brands) if self.hidden.shape[2] else 0):
             if model.brands[brand].share > 0:
                 self.add_network(model, brand)
+        self.through_lag(valve.pole)
+        if valve.second_pole:
+            self.through_lag(valve.second_pole)
+
+    def through_lag(self, pole: float) -> None:
         for step in range(1, len(self.outlet)):
             self.reach[step] = max(self.reach[step], self.reach[step - 1])
             row, before = self.outlet[step], self.outlet[step - 1]
             for move in range(self.reach[step]):
-                row[move] += valve.pole * (before[move] - row[move])
+                row[move] += pole * (before[move] - row[move])
 
     def add_network(self, model: RunningModel, brand: int) -> None:
         networks, count, units = model.networks, self.hidden.shape[1], self.hidden.shape[2]
