@@ -11,6 +11,8 @@ from scipy.optimize import minimize
 
 from drumloop.arrays import Floats
 from drumloop.control.gains import FILTER_RATIO, Gains
+from drumloop.models.dynamics import mean_delay
+from drumloop.models.path import ProcessPath
 
 Response = NDArray[np.complex128]
 
@@ -20,17 +22,33 @@ SCATTER = 0.9  # from about 1.2 the drum's MPC still meets its Ms, but goes unst
 
 @dataclass(frozen=True)
 class SampledPath:
-    """From a command to the period means that follow it. Responses are on the grid `omega`, up to Nyquist."""
+    """From a command to the period means that follow it. Responses are on the grid `omega`, up to Nyquist.
+
+    An integrating one sums what its lag gives, and its gain is a slope per second.
+    """
 
     gain: float
     pole: float
     lag: float
     period: float
+    second_pole: float = 0.0
+    integrating: bool = False
+    least_steps: float = 0.0  # for a loop that is far slower than the path
+
+    @classmethod
+    def of(cls, path: ProcessPath, period: float, extra_delay: float = 0.0) -> "SampledPath":
+        pole, second_pole = path.sampled_poles(period)
+        return cls(path.gain, pole, path.sampled_lag(period, extra_delay), period, second_pole, path.integrating)
+
+    @property
+    def is_first_order(self) -> bool:
+        return not (self.second_pole or self.integrating)
 
     @cached_property
     def steps(self) -> int:
         """Enough for any sensible loop to settle."""
-        return 1 << math.ceil(math.log2(40 * (self.lag + 1 + 0.5 / (1 - self.pole))))
+        periods = self.lag + 1 + 0.5 / (1 - self.pole) + 0.5 * mean_delay(self.second_pole)
+        return 1 << math.ceil(math.log2(max((120 if self.integrating else 40) * periods, self.least_steps)))
 
     @cached_property
     def omega(self) -> Floats:
@@ -45,7 +63,11 @@ class SampledPath:
 
     @cached_property
     def undelayed(self) -> Response:
-        return self.gain * (1 - self.pole) * self.z_inverse / (1 - self.pole * self.z_inverse)
+        z_inverse = self.z_inverse
+        response = self.gain * (1 - self.pole) * z_inverse / (1 - self.pole * z_inverse)
+        if self.integrating:
+            return response * self.period / (1 - z_inverse)
+        return response * ((1 - self.second_pole) / (1 - self.second_pole * z_inverse))
 
     @cached_property
     def response(self) -> Response:
@@ -55,10 +77,14 @@ class SampledPath:
     def step_response(self, steps: int) -> Floats:
         """Index 0 is the moment of the command."""
         undelayed = self.gain * (1 - self.pole ** np.arange(steps + 1))
-        return np.asarray(np.interp(np.arange(steps + 1) - self.lag, np.arange(steps + 1), undelayed))
+        if self.integrating:
+            undelayed = self.period * np.cumsum(undelayed)
+        elif self.second_pole:
+            undelayed = np.convolve(undelayed, (1 - self.second_pole) * self.second_pole ** np.arange(steps + 1))
+        return np.asarray(np.interp(np.arange(steps + 1) - self.lag, np.arange(len(undelayed)), undelayed))
 
     def load_iae(self, feedback: Response) -> float:
-        """After a step at the input that would move the outlet by 1."""
+        """After a step at the input that would move the outlet by 1, or an integrator by 1 a second."""
         error = self.response / self.gain / (1 + feedback * self.response) / (1 - self.z_inverse)
         return float(np.abs(np.fft.irfft(error)).sum() * self.period)
 
@@ -79,6 +105,8 @@ def largest_gain(loop: Response, ms: float) -> float:
 
 @lru_cache(maxsize=256)
 def design_pid(path: SampledPath, ms: float) -> Gains:
+    """For a first-order path. Each shape gets the largest gain that keeps the limit."""
+
     def gains(logarithms: Floats) -> Gains:
         ti, td = (path.period * np.exp(logarithms)).tolist()
         shape = Gains(1 / path.gain, max(ti, LEAST_TI * path.period), td, max(td / FILTER_RATIO, path.period / 2))
@@ -112,3 +140,9 @@ def kalman_gains(path: SampledPath, drift: float) -> tuple[float, float]:
     )
     effect_gain, load_gain = covariance[:, 0] / (covariance[0, 0] + 1)
     return float(effect_gain), float(load_gain)
+
+
+def balance_gains(periods: float) -> tuple[float, float]:
+    """The same two gains for an integrator, whose load is a slope. Both of the filter's lags are `periods` long."""
+    keep = math.exp(-1 / periods)
+    return 1 - keep**2, (1 - keep) ** 2
