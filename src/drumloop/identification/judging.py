@@ -69,7 +69,7 @@ def _step_test(
 ) -> StepTest | None:
     if all(one.verdict == "good" for one in brands.values()):
         return None
-    if main.fit is None or main.intervals[VALVE].gain > abs(main.fit.path.gain):
+    if main.fit is None or main.intervals[VALVE].gain >= abs(main.fit.path.gain):
         return plan_step_test(prepared.dataset, None, 0.0, limits)
     scatter = noise_level(main.fit.whole.residual) if main.fit.path.integrating else main.rmse
     return plan_step_test(prepared.dataset, main.fit.path, scatter, limits, main.stiction or 0.0)

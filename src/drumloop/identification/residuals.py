@@ -127,7 +127,7 @@ class _Trial:
             evidence=evidence - price,
             share=float(np.sqrt(explained) / max(effect, 1e-300)),
             gain_shift=float(change[GAIN] / (solution.parameters[GAIN] or 1e-300)),
-            time_shift=float(change[SLOW_LAG:4].sum() / self._response_rows()),
+            time_shift=0.0 if cause == "shape" else float(change[SLOW_LAG:4].sum() / self._response_rows()),
             where=float(where),
         )
 

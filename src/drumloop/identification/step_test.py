@@ -44,6 +44,7 @@ def plan_step_test(
         hold, size = 5 * outlet.correlation_time, 0.05 * span
     else:
         hold = 4 * path.response_time if path.integrating else path.response_time + 4 * path.time_constant
+        hold = max(hold, 20 * dt)
         size = 4 * scatter / abs(path.gain * (hold if path.integrating else 1))
         size = min(max(size, 0.03 * span), 0.15 * span)
     on_off = is_on_off(dataset)

@@ -7,11 +7,11 @@ import numpy as np
 from drumloop.arrays import Floats, Ints
 from drumloop.engine import kernel
 from drumloop.identification.first_order import ROUGHLY
-from drumloop.identification.path_problem import Solution
+from drumloop.identification.path_problem import PathProblem, Solution
 from drumloop.identification.rows import Rows
 
 BANDS = np.geomspace(0.02, 0.6, 10)  # of the valve's range in the log
-SLIPS = (0.0, 0.5, 1.0)  # from a stem that trails the command, to one that jumps all the way to it
+SLIPS = (0.0, 0.4, 0.7, 1.0)  # from a stem that trails the command, to one that jumps all the way to it
 
 
 def stem(rows: Rows, band: float, slip: float) -> Floats:
@@ -25,19 +25,23 @@ def with_stiction(solution: Solution) -> tuple[float, Solution]:
     """The likeliest band, and the paths from that stem."""
     problem, rows = solution.problem, solution.problem.rows
 
-    def best_of(bands: Floats, slips: tuple[float, ...], near: Solution) -> tuple[Solution, float, float]:
-        tried = [
-            (replace(problem, stem=stem(rows, band, slip)).solve(near.parameters, near.noise, 5 * ROUGHLY), band, slip)
-            for band in bands.tolist()
-            for slip in slips
-        ]
-        return min(tried, key=lambda one: one[0].cost)
+    def fed(band: float, slip: float) -> PathProblem:
+        return replace(problem, stem=stem(rows, band, slip))
 
-    solution, band, slip = best_of(BANDS * np.ptp(rows.inputs[0]), SLIPS, solution)
-    for reach in (1.25, 1.06):
-        slips = tuple({slip, min(slip + reach - 1, 1.0), max(slip - reach + 1, 0.0)})
-        solution, band, slip = best_of(band * np.geomspace(1 / reach, reach, 5), slips, solution)
-    return band, solution.changed()
+    def likeliest(bands: Floats, slip: float, near: Solution) -> float:
+        return float(min(bands, key=lambda band: fed(band, slip).at(near.parameters, near.noise).cost))
+
+    def fitted(slip: float) -> tuple[float, Solution]:
+        near, band = solution, 1.0
+        # A stem that jumps far is timed right only by a band that is close, and that shows once the paths are near.
+        for bands in (wide, wide, np.geomspace(0.9, 1.1, 15), np.geomspace(0.985, 1.015, 7)):
+            band = likeliest(bands if bands is wide else band * bands, slip, near)
+            near = fed(band, slip).solve(near.parameters, near.noise, ROUGHLY)
+        return band, near
+
+    wide = np.geomspace(BANDS[0], BANDS[-1], 40) * np.ptp(rows.inputs[0])
+    band, best = min(map(fitted, SLIPS), key=lambda one: one[1].cost)
+    return band, best.changed()
 
 
 @kernel
