@@ -62,6 +62,7 @@ nav:
       - The comparison report: reports.md
   - Learn from a log:
       - Reading logs: logs.md
+      - Assessing a loop: assess.md
       - Identifying a plant: identify.md
       - Predictors: predictors.md
   - Tune and deploy:

@@ -32,6 +32,7 @@ CALLS = {
     "plc pid --block fb41 --plant fopdt": lambda: drumloop.plc("pid", "fb41", plant="fopdt"),
     "dataset conditions --runs 2 --out set.csv": lambda: drumloop.dataset("conditions", runs=2, out="set.csv"),
     "clean log.csv": lambda: drumloop.clean("log.csv"),
+    "assess log.csv --out today": lambda: drumloop.assess("log.csv", out="today"),
     "identify log.csv": lambda: drumloop.identify("log.csv"),
     "train log.csv --units 4 --out p.npz": lambda: drumloop.train(
         "log.csv", out="p.npz", report="p.train.html", units=4

@@ -16,6 +16,7 @@ _HOMES = {
     "to_control": "simulation.systems",
     "from_control": "simulation.systems",
     "clean": "logs.cleaning",
+    "assess": "assessment.function",
     "identify": "identification.function",
     "train": "training.function",
     "replay": "training.function",

@@ -1,4 +1,5 @@
 # For editors and type checkers, which cannot follow the lazy imports of __init__.py.
+from drumloop.assessment.function import assess as assess
 from drumloop.comparison.function import compare as compare
 from drumloop.config.bundled import init as init
 from drumloop.datasets.tables import dataset as dataset

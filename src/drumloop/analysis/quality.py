@@ -1,4 +1,4 @@
-"""The quality figures that plants report per batch, on the true outlet."""
+"""The quality figures that plants report per batch: of a simulation's true outlet, or of a log's reading."""
 
 import math
 from collections.abc import Mapping
@@ -74,6 +74,23 @@ def capability(values: Floats, low: float, high: float, stride: int = 1) -> tupl
     return ppk, cpk
 
 
+def off_spec_mass(error: Floats, masses: Floats, rules: BatchRules) -> float:
+    return float(masses @ ((error > rules.above) | (error < -rules.below)))
+
+
+def quality(
+    outlet: Floats, error: Floats, steady: Flags, masses: Floats, rules: BatchRules, stride: int, break_time: float
+) -> Quality:
+    """`error` is the outlet less its setpoint, and `masses` is the product that left with each sample."""
+    totals = float(break_time), float(masses.sum()), off_spec_mass(error, masses, rules)
+    if np.count_nonzero(steady) < 2:
+        return Quality._make([math.nan] * 7 + list(totals))
+    ppk, cpk = capability(np.where(steady, error, np.nan), -rules.below, rules.above, stride)
+    over, under = float(np.mean(error[steady] > rules.above)), float(np.mean(error[steady] < -rules.below))
+    mean, sigma = float(outlet[steady].mean()), float(error[steady].std(ddof=1))
+    return Quality(mean, sigma, ppk, cpk, 1 - over - under, over, under, *totals)
+
+
 def phases(leaf: Flags, head: int, tail: int) -> Ints:
     """Label each sample. The `head` samples after a break, and the `tail` before it, belong to the break."""
     labels = np.full(len(leaf), EMPTY)
@@ -106,13 +123,6 @@ class Batch:
         self._masses = flow * (timeline.step / 3600 if weighed else math.nan)
 
     def quality(self, outlet: Floats) -> Quality:
-        rules, steady, outlet = self._rules, self._steady, outlet[self._scored]
+        outlet = outlet[self._scored]
         error = outlet - self._setpoint
-        over, under = error > rules.above, error < -rules.below
-        totals = float(self._break_time), float(self._masses.sum()), float(self._masses @ (over | under))
-        if (count := np.count_nonzero(steady)) < 2:
-            return Quality._make([math.nan] * 7 + list(totals))
-        ppk, cpk = capability(np.where(steady, error, np.nan), -rules.below, rules.above, self._stride)
-        high, low = (float(np.count_nonzero(side & steady) / count) for side in (over, under))
-        mean, sigma = float(outlet[steady].mean()), float(error[steady].std(ddof=1))
-        return Quality(mean, sigma, ppk, cpk, 1 - high - low, high, low, *totals)
+        return quality(outlet, error, self._steady, self._masses, self._rules, self._stride, self._break_time)

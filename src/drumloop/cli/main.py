@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 
 import drumloop
-from drumloop.cli import learning, live, monitor, simulation
+from drumloop.cli import assessment, learning, live, monitor, simulation
 from drumloop.errors import InputError, on_command_line
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for group in (simulation, learning, monitor, live):
+for group in (simulation, assessment, learning, monitor, live):
     app.add_typer(group.commands)
 
 

@@ -1,0 +1,118 @@
+"""`assess`."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from drumloop.assessment.advice import advise
+from drumloop.assessment.figures import Scorer
+from drumloop.assessment.health import find_health, sibling
+from drumloop.assessment.production import Target, find_production
+from drumloop.assessment.result import Assessment
+from drumloop.errors import InputError
+from drumloop.identification.preparing import Columns
+from drumloop.logs.log import Log
+from drumloop.logs.read import ReadOptions, Sources, read_log, source_paths
+from drumloop.logs.table import match_column
+from drumloop.models.recipe import OUTLET, VALVE
+from drumloop.options import names, require_positive, sort_options
+from drumloop.simulation.scenario import DRUM_BAND
+from drumloop.storage import PathLike, check_outputs, check_report_folder, write_csv
+
+REPORT, BATCHES = "assessment.html", "batches.csv"
+
+
+def assess(
+    log: Sources,
+    input: str | None = None,
+    output: str | None = None,
+    disturbances: Sequence[str] = (),
+    out: PathLike | None = None,
+    *,
+    setpoint: str | Target | None = None,
+    band: float | None = None,
+    delay: float | None = None,
+    brand: str | None = None,
+    batch: str | None = None,
+    mode: str | None = None,
+    input_range: tuple[float, float] | None = None,
+    spike: float | None = None,
+    **options: Any,
+) -> Assessment:
+    """Say how a loop runs today, and recommend one thing to do. It needs a routine log, and no model.
+
+    Args:
+        log: One or several files, a polars or pandas frame, a dict of arrays, or a `Log`.
+        input: The column of what is moved. By default `valve`.
+        output: The column of what is controlled. By default `outlet_moist`.
+        disturbances: Their columns; `"inlet_flow=WT100"` names the flow. By default the drum's signals.
+        out: A folder for the page and the table of batches.
+        setpoint: Its column, a number, or a number for each brand. By default the log's own, or the median reading.
+        band: The specification, either side of the setpoint. By default 0.5 for `outlet_moist`, and otherwise none.
+        delay: The dead time in seconds. By default it is estimated, if the log can show it.
+        brand: The column of the product being run.
+        batch: The column that names the batch. Without one, batches end at long stops.
+        mode: The column that says manual or automatic.
+        input_range: The input's limits. By default from the log.
+        spike: The outlet's largest believable jump. By default from the log.
+        **options: Those of `ReadOptions`.
+
+    Examples:
+        >>> today = drumloop.assess("export.csv", band=0.5)
+        >>> headline = today.std, today.off_spec, today.recommendation
+    """
+    _check(band, delay, input_range)
+    check_report_folder(out)
+    for name in (REPORT, BATCHES) if out is not None else ():
+        check_outputs(source_paths(log), Path(out or "") / name)
+    (reading,) = sort_options(options, ReadOptions)
+    read = read_log(log, reading.with_labels(brand, batch))
+    setpoint_column, target = _column_or_target(read, setpoint)
+    columns = Columns.find(read, input, output, names(disturbances), brand, mode, setpoint_column)
+    columns = replace(columns, mode=columns.mode or sibling(read, columns.signals[OUTLET], "MODE"))
+    batch = read.find(batch, "--batch") if batch else match_column(read.columns, "batch")
+    if band is None and match_column([columns.signals[OUTLET]], OUTLET):
+        band = DRUM_BAND
+
+    made = find_production(read, columns, batch, target, spike)
+    scorer, rows = Scorer(made, band), np.arange(len(read))
+    whole = scorer.figures(rows)
+    by_batch = tuple(scorer.figures(rows[lot.rows]) for lot in made.lots)
+    by_brand = {
+        name: scorer.figures(np.concatenate([rows[lot.rows] for lot in made.lots if lot.brand == name]))
+        for name in dict.fromkeys(lot.brand for lot in made.lots)
+        if name is not None
+    }
+    health = find_health(made, delay, input_range)
+    advice = advise(whole, health, columns.signals[VALVE])
+    has_setpoint = target is not None or columns.setpoint is not None
+    result = Assessment(made, band, has_setpoint, whole, by_brand, by_batch, health, advice)
+    if out is None:
+        return result
+    from drumloop.assessment.page import write_assessment
+
+    write_assessment(result, Path(out) / REPORT)
+    write_csv(Path(out) / BATCHES, result.to_frame())
+    return result.with_files(report=Path(out) / REPORT, table=Path(out) / BATCHES)
+
+
+def _check(band: float | None, delay: float | None, input_range: tuple[float, float] | None) -> None:
+    require_positive(band=band)
+    if delay is not None and not 0 <= delay < math.inf:
+        raise InputError(f"--delay is {delay:g}. Give the dead time in seconds, from 0 up.")
+    if input_range is not None and not input_range[0] < input_range[1]:
+        raise InputError(f"--input-range is {input_range[0]:g} {input_range[1]:g}. Give the lower limit first.")
+
+
+def _column_or_target(log: Log, setpoint: str | Target | None) -> tuple[str | None, Target | None]:
+    """Text names a column, unless the log has no such column and the text is a number."""
+    if not isinstance(setpoint, str):
+        return None, setpoint
+    try:
+        return (setpoint, None) if setpoint in log else (None, float(setpoint))
+    except ValueError:
+        return setpoint, None
