@@ -66,6 +66,13 @@ def find_stiction(valve: Floats, outlet: Floats, setpoint: Floats | None, dt: fl
     return max(found).band if found else _band_of_slips(valve, outlet, spans, resolution)
 
 
+def stem_position(valve: Floats, fresh: Flags, band: float, jump: float) -> Floats:
+    """Where a sticking stem would be. It starts on the command in each `fresh` row."""
+    stems = np.empty(len(valve))
+    _follow(np.ascontiguousarray(valve[:, None]), fresh, band, jump, False, stems)
+    return stems
+
+
 def _pieces(spans: list[slice], size: int) -> list[slice]:
     pieces = []
     for span in spans:

@@ -30,6 +30,8 @@ PREPARING = in_panel(
 LEARNING = PREPARING | in_panel(
     "Preparing",
     mode=Option(str, "COL", "The column of manual or automatic. Default: mode, or a guess."),
+    setpoint=Option(str, "COL", "Its changes count as a test signal. Default: setpoint or SP."),
+    model=Option(str, "KIND", "first-order, second-order, integrating, or the default: auto."),
     loop=Option(str, "auto|open|closed", "Whether a controller was running. Default: auto."),
     keep_manual=switch("Keep manual spells in which the valve stood still."),
 )
@@ -58,7 +60,7 @@ declare(
 declare(
     commands,
     "identify",
-    "Fit gain, time constant and delay to a log, judge the fit, and write a plant file.",
+    "Fit gain, lags and delay to a log, judge the fit, and write a plant file.",
     _with_report_beside("identify"),
     log=LOG,
     out=Option(Path, "plant.toml", "A plant file for `compare`."),

@@ -61,7 +61,8 @@ class BrandFit:
     def rows_at(self, samples: int) -> Rows:
         """For a model that runs from rest, on means of `samples`. An open loop's past is put in as it was estimated."""
         if self.closed_loop:
-            return _settled(self.dataset.all_rows(self.brand, samples))
+            rows = self.dataset.all_rows(self.brand, samples)
+            return _if_enough(rows.after(_warm_up(rows)), rows)
         shapes, amounts = self.whole.solution.start_effect()
         mean, valve_moved = self.rows.stretch_means, shapes[1] * self.path.gain
         moved = mean((shapes * amounts).sum(axis=0) * valve_moved) / (mean(valve_moved**2) + 1e-300)
@@ -138,12 +139,15 @@ def _closed_loop_rows(dataset: Dataset, brand: str, samples: int) -> Rows:
     rows = replace(dataset.all_rows(brand, samples, lead_in=True), least_lag=int(samples > 1))
     # A valve that stands still at first, as in a heat-up at full power, has a past that one value describes.
     is_still = len(rows.inputs) == 1 and np.count_nonzero(np.diff(rows.inputs[0, : WARM_UP // 2])) <= 1
-    return rows if is_still and not rows.first.any() else _settled(rows)
+    return rows if is_still and not rows.first.any() else _if_enough(rows.weighted(rows.age >= _warm_up(rows)), rows)
 
 
-def _settled(rows: Rows) -> Rows:
-    """A log in short pieces gives up some of its warm-up rather than all of its rows."""
-    settled = rows.after(min(WARM_UP, np.median(rows.age)))
+def _warm_up(rows: Rows) -> float:
+    return min(WARM_UP, float(np.median(rows.age)))
+
+
+def _if_enough(settled: Rows, rows: Rows) -> Rows:
+    """A log in short pieces gives up its warm-up rather than all of its rows."""
     return settled if settled.weight.sum() > rows.weight.sum() / 10 else rows
 
 

@@ -19,6 +19,7 @@ from drumloop.models.path import ProcessPath
 DRAWS = 4000
 LENIENCY = 0.5  # of a candidate's price: a structure may be too unlikely to choose, and too likely to ignore
 DRIFTS, DRIFT_PRIOR = (1.0, 4.0, 16.0, 64.0, 256.0), 0.5  # as multiples of the slowest noise that was fitted
+LEAST_DOUBT = 0.01  # of each value, for the errors of averaging over a period
 CLOSEST_LAGS = 0.8  # two equal lags have one derivative between them, which would hide how they may differ
 
 
@@ -31,10 +32,18 @@ def path_intervals(candidates: Sequence[Candidate], paths: Sequence[ProcessPath]
     found = []
     for index, path in enumerate(paths):
         values = np.hstack([as_model(own[:, index].T, solution.problem.integrating, path) for solution, own in draws])
-        gain, time_constant, delay, second, total = np.quantile(np.abs(values.T - values_of(path)), 0.95, axis=0)
-        widths = Intervals(float(gain), float(time_constant), float(delay), float(second), float(total))
-        found.append(widths if path.gain or not index else Intervals())
+        widths = np.quantile(np.abs(values.T - values_of(path)), 0.95, axis=0)
+        found.append(_with_curvature(widths, path) if path.gain else Intervals())
     return tuple(found)
+
+
+def _with_curvature(widths: Floats, path: ProcessPath) -> Intervals:
+    """The draws take the run to be linear in the parameters. That fails by about the square of the gain's doubt."""
+    doubt = min(widths[0] / abs(path.gain), 1.0)
+    values = np.abs(values_of(path))
+    widths = np.hypot(widths * (1 + 2 * doubt), LEAST_DOUBT * values)
+    widths[1:] = np.maximum(widths[1:], min(8 * doubt**2, 1.0) * values[1:])
+    return Intervals(*widths.tolist())
 
 
 def _shares(costs: Floats) -> Floats:

@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 from scipy.linalg import eigh
 
-from drumloop.arrays import Flags, Floats
+from drumloop.arrays import Flags, Floats, Ints
 from drumloop.identification.least_squares import descend
 from drumloop.identification.rows import Rows
 from drumloop.identification.spectrum import Noise, Spectrum
@@ -45,7 +45,6 @@ class PathProblem:
     two_stage: Flags  # per input: whether its path has the quick lag
     integrating: bool = False
     transit: Floats | None = None  # [slower or faster, row]: by how much the throughput stretches the delays
-    stem: Floats | None = None  # where a sticking valve really is
     bends: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # transformed terms that are fitted and dropped
 
     @cached_property
@@ -68,9 +67,7 @@ class PathProblem:
         lag = np.full(len(self.rows), paths_of(parameters)[index, DELAY])
         if self.transit is not None:
             lag += parameters[-2:] @ self.transit
-        if signal is None:
-            signal = self.rows.inputs[index] if index or self.stem is None else self.stem
-        return self.rows.delayed(signal, lag)
+        return self.rows.delayed(self.rows.inputs[index] if signal is None else signal, lag)
 
     def quick_stage(self, parameters: Floats, index: int, drive: Floats) -> Floats:
         if not self.two_stage[index]:
@@ -98,14 +95,16 @@ class PathProblem:
     def start_shapes(self, parameters: Floats) -> Floats:
         """What a stretch's unknown past can add: a slow stage's own motion, and an input that had been elsewhere.
 
-        They are the valve's two, and those of the slowest disturbance.
+        They are the valve's two, those of the slowest disturbance, and the motion of the valve's quick stage.
         """
         age, paths, shapes = self.rows.age, paths_of(parameters), []
         lags = np.maximum(paths[:, SLOW_LAG], paths[:, QUICK_LAG] * self.two_stage)
         disturbances = (np.flatnonzero(self.present[1:]) + 1).tolist()
         for index in [0, *sorted(disturbances, key=lambda one: -lags[one])[:1]]:
-            own = age if self.integrating else np.exp(np.maximum(age * np.log(pole_of(lags[index])), -50))
+            own = age if self.integrating else _fading(lags[index], age)
             shapes += [own, self.response(parameters, index, 1.0 * (age == 0))]
+        if self.two_stage[0]:
+            shapes.append(self.slow_stage(parameters, 0, (age > 0) * _fading(parameters[QUICK_LAG], age)))
         return np.asarray(np.array(shapes) * self.unknown_start)
 
     def quick_lag(self, parameters: Floats) -> float:
@@ -223,6 +222,10 @@ class Solution:
         problem = replace(self.problem, **structure)  # type: ignore[arg-type]
         near = self.noise if problem.spectrum is self.problem.spectrum else None
         return problem.solve(self.parameters if parameters is None else parameters, near)
+
+
+def _fading(lag: float, age: Ints) -> Floats:
+    return np.asarray(np.exp(np.maximum(age * np.log(pole_of(lag)), -50)))
 
 
 def _against_lag(rows: Rows, drive: Floats, response: Floats, lag: float) -> Floats:

@@ -21,15 +21,18 @@ from drumloop.identification.structure import (
     in_order,
     integrators_from,
     is_lag_dominant,
+    is_sure,
     outlasts_log,
     shows_no_levelling,
 )
 from drumloop.identification.units import paths_from
+from drumloop.logs.filters import noise_level
 from drumloop.models.evidence import Intervals
 from drumloop.models.path import Model, ProcessPath
 from drumloop.models.predictor import BrandModel, Transit
 
-CLOSE_FIT, MUCH_CLOSER = 0.1, 1.3  # shares of the outlet's spread, and of a plain fit's error
+CLOSE_FIT = 0.1  # of the outlet's spread
+CLOSER, ABOVE_NOISE = 1.03, 2.5  # multiples of a plain fit's error, and of the probe's noise
 SEARCHED_ROWS = 20_000  # a longer log is refined from a search of this many
 
 
@@ -129,7 +132,7 @@ def fit_paths(rows: Rows, longest_delay: float, closed_loop: bool, past: Past, m
         integrators = integrators_from(lag.solution, ~past.given)
         if shows_no_levelling(lag, best_of(integrators)) or (model and not is_lag_dominant(lag.solution)):
             fit = PathFit(best_of(integrators).solution, tuple(integrators), integrating=True)
-        elif model or outlasts_log(lag.solution):
+        elif model or (outlasts_log(lag.solution) and is_sure(best_of(integrators).solution)):
             fit = replace(fit, integrating=True)
     fit = _with_suspects(fit)
     return fit if closed_loop or fit.integrating else _plainest(fit)
@@ -143,7 +146,7 @@ def _with_suspects(fit: PathFit) -> PathFit:
 
 
 def _plainest(fit: PathFit) -> PathFit:
-    """The plain least-squares fit to an open-loop test, where that comes much closer.
+    """The plain least-squares fit to an open-loop test, where that comes closer and the error is well above the noise.
 
     What the likeliest fit took for drift is then the model's own error, and it has matched the first moments of each
     step at the cost of the gain. The intervals reach over both fits.
@@ -154,7 +157,8 @@ def _plainest(fit: PathFit) -> PathFit:
     plain = solution.changed(spectrum=Spectrum(rows, white=True), two_stage=two_stage)
     other = replace(fit, solution=in_order(plain))
     error = rows.rms(other.residual)
-    is_closer = rows.rms(fit.residual) > MUCH_CLOSER * error and error < CLOSE_FIT * rows.spread(rows.outlet)
+    beaten = rows.rms(fit.residual) > max(CLOSER * error, ABOVE_NOISE * noise_level(fit.residual[rows.weight > 0]))
+    is_closer = beaten and error < CLOSE_FIT * rows.spread(rows.outlet)
     return other if is_closer or (fit.valve_lags == 1 and solution.problem.two_stage[0]) else fit
 
 

@@ -10,10 +10,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
+from drumloop.analysis.stiction import find_stiction, stem_position
 from drumloop.arrays import Floats
 from drumloop.identification.path_problem import DELAY, GAIN, SLOW_LAG, Solution
+from drumloop.identification.rows import Rows
 from drumloop.identification.spectrum import Noise
-from drumloop.identification.sticking import BANDS, stem, with_stiction
 
 Cause = Literal["stiction", "level", "direction", "upset", "change", "shape"]
 
@@ -34,6 +35,7 @@ BARS: dict[Cause, Bar] = {
 SECOND_UPSET_PRICE = 20.0
 BEYOND_DOUBT = 100.0
 GAIN_SHIFT = 0.05  # a suspect that moves the gain by this share matters too
+BANDS = np.geomspace(0.03, 0.7, 8)  # of the valve's range in the log
 CHANGE_PLACES = np.linspace(0.15, 0.85, 8)  # in the log
 
 
@@ -53,19 +55,38 @@ class Suspect:
 
 def examine(solution: Solution) -> tuple[list[Suspect], Solution]:
     """The suspects that the data bear out, and the paths that remain once the first is allowed for, if it matters."""
+    found = _borne_out(solution)
+    if found and found[0].cause == "upset" and _is_from_before(found[0], solution):
+        solution = _allowing_for("upset", solution)
+        found = _borne_out(solution)
+    if not found or not found[0].matters or found[0].cause in ("shape", "stiction"):
+        return found, solution
+    return found, _allowing_for(found[0].cause, solution)
+
+
+def _borne_out(solution: Solution) -> list[Suspect]:
     trial = _Trial(solution)
-    found = {cause: trial.judged(cause) for cause in BARS}
-    sticking, unstuck = found["stiction"], solution
-    if sticking.evidence > 0 and any(one.evidence > 0 and one.matters for one in found.values()):
-        # Its terms can mimic much else, so it has to hold as a whole: the paths, fed by that stem alone.
-        band, unstuck = with_stiction(solution)
-        found["stiction"] = replace(sticking, evidence=solution.cost - unstuck.cost - BARS["stiction"].price, where=band)
-    borne_out = sorted((one for one in found.values() if one.evidence > 0), key=lambda one: -one.evidence)
-    if not borne_out or not borne_out[0].matters or borne_out[0].cause == "shape":
-        return borne_out, solution
-    if borne_out[0].cause == "stiction":
-        return borne_out, unstuck
-    return borne_out, _allowing_for(borne_out[0].cause, solution)
+    found = [one for one in map(trial.judged, BARS) if one.evidence > 0]
+    found.sort(key=lambda one: (not one.matters, -one.evidence))
+    sticking = next((one for one in found if one.cause == "stiction"), None)
+    if sticking is None or not found[0].matters:
+        return found
+    # A sticking stem's terms can mimic much else. The valve is blamed if a test of another kind agrees, or if
+    # nothing else comes near.
+    others = [one for one in found if one is not sticking]
+    if band := _band(solution.problem.rows):
+        return [replace(sticking, where=band, share=max(sticking.share, found[0].share)), *others]
+    return found if sticking.evidence > 1.5 * max((one.evidence for one in others), default=0) else others
+
+
+def _band(rows: Rows) -> float | None:
+    outlet = np.where((rows.weight > 0) & (rows.age > 0), rows.outlet, np.nan)
+    return find_stiction(np.roll(rows.inputs[0], -1), outlet, None, rows.period)
+
+
+def _is_from_before(upset: Suspect, solution: Solution) -> bool:
+    """A move of the valve just before the log began is still on its way for a dead time."""
+    return bool(solution.problem.unknown_start[0] and upset.where <= solution.parameters[DELAY] + 1)
 
 
 def _allowing_for(cause: Cause, solution: Solution) -> Solution:
@@ -159,8 +180,8 @@ class _Trial:
         return max(float(slow + parameters[DELAY]) + self.problem.quick_lag(parameters), 1.0)
 
     def _sticking(self, band: float) -> tuple[Floats, float]:
-        stems = (stem(self.rows, band, slip) for slip in (0.0, 1.0))
-        return np.array([self._response(one - self.rows.inputs[0]) for one in stems]), band
+        stems = (stem_position(self.valve, self.rows.age == 0, band, jump) for jump in (0.0, band))
+        return np.array([self._response(one - self.valve) for one in stems]), band
 
     def _changed(self, row: float) -> tuple[Floats, float]:
         later, rate = 1.0 * (np.arange(len(self.valve)) >= row), np.diff(self.effect, prepend=self.effect[0])

@@ -15,6 +15,7 @@ from scipy.optimize import nnls
 from drumloop.arrays import Floats, Ints
 from drumloop.identification.rows import Rows
 
+FILLED_ROWS = 3
 BRIDGED_ROWS = 20  # the level is taken to hold across a gap of this many, and is free after a longer one
 BAND_RATIO, CORNER_RATIO = 1.06, 2.5  # of frequencies, from each one to the next
 FLOOR = 3e-3  # of the outlet's spread; without it a quiet probe's fit chases errors that matter to no controller
@@ -32,7 +33,14 @@ class Spectrum:
     """The scored rows in unbroken pieces, each with a level of its own."""
 
     def __init__(self, rows: Rows, white: bool = False) -> None:
-        self.pieces, self.is_white = _pieces(rows), white
+        self.is_white, scored = white, np.flatnonzero(rows.weight)
+        # Closed up, a short gap would put a jump into a steep residual, so it is filled in along a straight line.
+        missing = np.setdiff1d(np.arange(scored[0], scored[-1]), scored, assume_unique=True)
+        after = np.searchsorted(scored, missing)
+        ends = np.array([scored[after - 1], scored[after]])
+        is_short = (ends[1] - ends[0] <= FILLED_ROWS + 1) & (rows.first[ends[0]] == rows.first[ends[1]])
+        self.filled, self.ends = missing[is_short], ends[:, is_short]
+        self.pieces = _pieces(np.union1d(scored, self.filled), rows.first)
         sizes = [len(piece) - 1 for piece in self.pieces]
         frequency = np.concatenate([np.pi * np.arange(1, size + 1) / (size + 1) for size in sizes])
         _, self.band = np.unique(np.floor(np.log(frequency) / np.log(BAND_RATIO)), return_inverse=True)
@@ -47,6 +55,10 @@ class Spectrum:
 
     def transform(self, columns: Floats) -> Floats:
         """The coefficients of each of `columns` ([column, row]), less those of the pieces' levels."""
+        if self.filled.size:
+            columns, (before, after) = columns.copy(), self.ends
+            share = (self.filled - before) / (after - before)
+            columns[:, self.filled] = (1 - share) * columns[:, before] + share * columns[:, after]
         return np.hstack([dct(columns[:, piece], norm="ortho", overwrite_x=True)[:, 1:] for piece in self.pieces])
 
     def restore(self, coefficients: Floats, length: int) -> Floats:
@@ -103,9 +115,8 @@ class Spectrum:
         return np.asarray(shared @ np.linalg.solve(own + 0.1 * np.eye(len(own)), shared.T))
 
 
-def _pieces(rows: Rows) -> list[Ints]:
-    scored = np.flatnonzero(rows.weight)
-    breaks = (np.diff(scored) > BRIDGED_ROWS + 1) | (np.diff(rows.first[scored]) != 0)
+def _pieces(scored: Ints, first: Ints) -> list[Ints]:
+    breaks = (np.diff(scored) > BRIDGED_ROWS + 1) | (np.diff(first[scored]) != 0)
     edges = [0, *(np.flatnonzero(breaks) + 1).tolist(), len(scored)]
     pieces = [scored[start : start + _quick_length(stop - start)] for start, stop in pairwise(edges)]
     return [piece for piece in pieces if len(piece) > 1]

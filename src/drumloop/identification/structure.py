@@ -11,6 +11,7 @@ from drumloop.models.path import Model
 
 # What a richer structure has to gain, in twice the log-likelihood.
 LAG_PRICE, START_PRICE, LOSS_PRICE = 7.0, 12.0, 9.0
+SURE_SLOPE = 0.04  # a standard error, as a share of the slope
 LAG_DOMINANT = 8.0  # a slow lag this many times the delay and the quick lag is an integrator to a controller
 
 
@@ -65,10 +66,17 @@ def is_lag_dominant(solution: Solution, factor: float = LAG_DOMINANT) -> bool:
 
 
 def shows_no_levelling(lag: Candidate, integrator: Candidate) -> bool:
-    """Whether the integrator is the better fit. Beside a slow enough lag it is also the simpler one."""
-    if is_lag_dominant(lag.solution):
+    """Whether the integrator is the better fit. Beside a slow enough lag it is also the simpler one.
+
+    Most loops do level off, so a log that shows little of anything does not make one an integrator.
+    """
+    if is_lag_dominant(lag.solution) and is_sure(integrator.solution):
         return integrator.solution.cost < lag.solution.cost + LOSS_PRICE
     return integrator.score + LOSS_PRICE < lag.score
+
+
+def is_sure(solution: Solution) -> bool:
+    return bool(solution.errors()[GAIN] < SURE_SLOPE * abs(solution.parameters[GAIN]))
 
 
 def outlasts_log(lag: Solution) -> bool:

@@ -15,7 +15,9 @@ from drumloop.models.path import ProcessPath
 
 Finding = tuple[Grade, str]
 
+GOOD_GAIN = 0.08  # a 95% interval of this share leaves about one chance in a hundred of 10%
 UNEXCITED_DOUBT = 0.5  # the least interval, as a share of each value, where feedback alone has shown the path
+STICKING_DOUBT = 0.75  # of the times, since a stem that waits looks like a slower process
 FAULTY_DOUBT = 0.15  # and where the process is not what any of the models describes
 
 
@@ -44,7 +46,8 @@ def judge(fit: BrandFit, names: list[str], time: Floats) -> Judgement:
     found += unexcited or _precision(fit, intervals)
     if fault or unexcited:
         doubt = UNEXCITED_DOUBT if unexcited else min(FAULTY_DOUBT + fault.share, UNEXCITED_DOUBT)
-        intervals = _widened(intervals, fit.path, doubt, doubt)
+        sticks = fault is not None and fault.cause == "stiction"
+        intervals = _widened(intervals, fit.path, doubt, max(doubt, STICKING_DOUBT * sticks))
     elif all(grade != "unusable" for grade, _ in found):
         found += _free_run(fit)
     return Judgement(tuple(sorted(found, key=lambda one: -GRADES.index(one[0]))), intervals, fault)
@@ -127,7 +130,7 @@ def _length(fit: BrandFit) -> list[Finding]:
 def _precision(fit: BrandFit, intervals: Intervals) -> list[Finding]:
     path = fit.path
     gain = intervals.gain / max(abs(path.gain), 1e-300)
-    found = _graded(gain, 0.1, 0.6, f"The gain is known only to within {min(gain, 9.99):.0%}.")
+    found = _graded(gain, GOOD_GAIN, 0.7, f"The gain is known only to within {min(gain, 9.99):.0%}.")
     if path.response_time < fit.rows.period:
         return [*found, ("weak", "The output answers within one sample, so its lag and delay do not show. Log faster.")]
     text = f"The delay plus lags is known only to within {intervals.response_time:.3g} s."

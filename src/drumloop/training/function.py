@@ -32,10 +32,11 @@ def train(
     report: PathLike | None = None,
     brand: str | None = None,
     mode: str | None = None,
+    setpoint: str | None = None,
     progress: OnProgress | None = None,
     **options: Any,
 ) -> Trained:
-    """Train a predictor per brand: first-order paths, and the Elman network that best learns what they miss.
+    """Train a predictor per brand: the paths that `identify` finds, and the Elman network that best learns what they miss.
 
     Args:
         log: One or several files, a polars or pandas frame, a dict of arrays, or a `Log`.
@@ -46,6 +47,7 @@ def train(
         report: An HTML page of scores and loss curves.
         brand: The column of the product being run.
         mode: The column that says manual or automatic.
+        setpoint: The column of the controller's setpoint, whose changes then count as a test signal.
         progress: Gets each step's label and the share that is done. Returning False cancels.
         **options: Those of `TrainingOptions`, `ReadOptions` and `Preparation`.
 
@@ -55,7 +57,7 @@ def train(
     check_outputs(source_paths(log), out, report)
     reading, how, training = sort_options(options, ReadOptions, Preparation, TrainingOptions)
     read = read_log(log, reading.with_labels(brand, training.split_by))
-    prepared = prepare(read, Columns.find(read, input, output, names(disturbances), brand, mode), how)
+    prepared = prepare(read, Columns.find(read, input, output, names(disturbances), brand, mode, setpoint), how)
     refuse_reserved(prepared)
     trained = train_on(prepared, training)
     if trained.predictor is not None:

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from drumloop.errors import InputError
 from drumloop.identification.preparing import Prepared
-from drumloop.identification.verdict import Grade, StepTest
+from drumloop.identification.step_test import StepTest
 from drumloop.logs.log import Dropped, left_out
+from drumloop.models.evidence import Grade
 from drumloop.models.predictor import Predictor
 from drumloop.models.predictor_file import load_predictor
 from drumloop.results import Figure, Result, Summary, TextTable

@@ -10,11 +10,11 @@ import numpy as np
 import drumloop
 from drumloop.arrays import Flags, Floats
 from drumloop.errors import InputError
-from drumloop.identification.brand_fit import BrandFit, fit_brand, loop_kind
+from drumloop.identification.brand_fit import BrandFit, loop_kind, model_kind
 from drumloop.identification.dataset import describe, samples_per_period
 from drumloop.identification.excitation import lagged_columns, regress, thinned
 from drumloop.identification.judging import identify_log
-from drumloop.identification.paths import fit_paths
+from drumloop.identification.paths import PathFit
 from drumloop.identification.preparing import Prepared
 from drumloop.identification.rows import Rows
 from drumloop.logs.split import Split, groups_of, split_by_group, split_in_time
@@ -30,6 +30,7 @@ from drumloop.training.gates import Gates
 from drumloop.training.result import PREDICTOR, Score, Trained, TrainedBrand
 from drumloop.training.search import Candidate, TrainingSplit, choose
 
+PATHS_ALONE = "FOPDT paths alone"
 FEWEST_SAMPLES = 500
 SEARCH_ROWS, MOST_ROWS = 6000, 60_000
 MOST_UNITS = 64
@@ -50,6 +51,7 @@ class TrainingOptions:
         period: In seconds. By default an eighth of the delay.
         split_by: A column whose shifts or batches are held out whole.
         dynamic_weight: How much more the dynamic stretches count.
+        model: `first-order`, `second-order` or `integrating`, if the log is not to decide.
         loop: `open` or `closed`, if the log is not to decide.
         optimizer: `levenberg-marquardt` or `adam`.
         seed: For the starting weights.
@@ -60,6 +62,7 @@ class TrainingOptions:
     period: float | None = None
     split_by: str | None = None
     dynamic_weight: float = 1.0
+    model: str = "auto"
     loop: str = "auto"
     optimizer: str = LEVENBERG_MARQUARDT
     seed: int = 0
@@ -75,6 +78,7 @@ class TrainingOptions:
         if self.optimizer not in OPTIMIZERS:
             raise InputError(f"--optimizer is {self.optimizer!r}. Choose from: {', '.join(OPTIMIZERS)}.")
         loop_kind(self.loop)
+        model_kind(self.model)
         require_positive(period=self.period)
         require_seed(self.seed)
         if not 1 <= self.dynamic_weight <= 10:
@@ -107,7 +111,7 @@ def train_on(prepared: Prepared, options: TrainingOptions) -> Trained:
         raise InputError(f"{log.source}: {skipped[max(skipped, key=dataset.length)]} Export a longer log.")
     groups = groups_of(log, options.split_by) if options.split_by else None
     dataset = replace(dataset, stretches=[one for one in dataset.stretches if one.brand not in skipped])
-    found = identify_log(replace(prepared, dataset=dataset), loop_kind(options.loop))
+    found = identify_log(replace(prepared, dataset=dataset), loop_kind(options.loop), model=model_kind(options.model))
     skipped |= {name: " ".join(one.reasons) for name, one in found.brands.items() if name not in found.fits}
     if not found.fits:
         return Trained(found.verdict, found.reason, {}, skipped, None, found.step_test, prepared)
@@ -115,15 +119,16 @@ def train_on(prepared: Prepared, options: TrainingOptions) -> Trained:
     brands = {}
     with progress_of("Training", len(found.fits)) as advance:
         for name, fit in found.fits.items():
-            fit = fit if fit.samples == samples else fit_brand(dataset, name, samples, fit.closed_loop)
+            rows = fit.rows_at(samples)
             usable = np.zeros(len(log), dtype=bool)
             for stretch in dataset.of_brand(name):
                 usable[stretch.start : stretch.start + len(stretch.outlet)] = stretch.known
-            usable[: fit.rows.position[np.argmax(fit.rows.weight > 0)]] = False
+            usable[: rows.position[np.argmax(rows.weight > 0)]] = False
             parts = split_in_time(usable, log.dt) if groups is None else split_by_group(usable, groups)
-            brands[name] = _train_brand(fit, parts, options, advance)
+            brands[name] = _train_brand(fit, rows, parts, options, advance)
     learnt = replace(dataset, stretches=[one for one in dataset.stretches if one.brand in brands])
-    predictor = describe(learnt, {name: one.predictor.first for name, one in brands.items()}, samples)
+    models = {name: replace(one.predictor.first, identified=found.brands[name].evidence) for name, one in brands.items()}
+    predictor = describe(learnt, models, samples)
     provenance = {
         "log": log.source,
         "hash": log.hash,
@@ -145,34 +150,31 @@ def _samples(fits: Mapping[str, BrandFit], period: float | None) -> int:
     dt = first.dataset.sample_time
     most = min(int(fit.rows.weight.sum()) * fit.samples for fit in fits.values()) // 60
     if period is None:
-        natural = first.samples if first.closed_loop else samples_per_period(first.path, dt)
-        return max(min(natural, most), 1)
+        return max(min(samples_per_period(first.path, dt), most), 1)
     if not math.isclose(period, round(period / dt) * dt, rel_tol=1e-3) or round(period / dt) > most:
         raise InputError(f"--period is {period:g} s. Give a multiple of the log's {dt:g} s, up to {most * dt:g} s.")
     return round(period / dt)
 
 
 def _train_brand(
-    fit: BrandFit, parts: Split, options: TrainingOptions, advance: Callable[[float], None]
+    fit: BrandFit, rows: Rows, parts: Split, options: TrainingOptions, advance: Callable[[float], None]
 ) -> TrainedBrand:
-    rows = fit.rows
     if options.dynamic_weight > 1:
         rows = rows.weighted(np.sqrt(dynamic_weights(rows.outlet, rows.period, options.dynamic_weight)))
     if not all(rows.weight[part[rows.position]].any() for part in parts):
         raise InputError(f"Brand {fit.brand} has too few settled rows to split three ways. Export a longer log.")
 
-    def split_on(training: Flags) -> TrainingSplit:
-        paths = fit_paths(rows.weighted(training[rows.position]), fit.longest_delay, fit.closed_loop, start=fit.whole)
+    def split_on(training: Flags, paths: PathFit) -> TrainingSplit:
         linear = Predictor(fit.dataset.inputs, rows.period, rows.sample_time, {fit.brand: paths.model})
         return TrainingSplit(
             rows, training, parts.validation, linear, fit.closed_loop, options.seed, lambda: advance(0)
         )
 
-    split = split_on(parts.training)
+    split = split_on(parts.training, fit.whole.refitted(parts.training[fit.rows.position]))
     count = int(np.count_nonzero(parts.training[rows.position]))
     forms = options.forms_for(count, fit.closed_loop)
     short, long = split.shortened(SEARCH_ROWS), split.shortened(MOST_ROWS)
-    candidates = [short.judged("FOPDT paths alone", None, short.linear)]
+    candidates = [short.judged(PATHS_ALONE, None, short.linear)]
     for name, form in forms.items():
         candidates.append(short.train(name, form))
         advance(0.7 / len(forms))
@@ -180,16 +182,26 @@ def _train_brand(
     if chosen.form and short is not long:
         tested = _better(long, chosen, long.train(chosen.name, chosen.form))
     scores = _test_scores(rows, parts, tested.predictor, short)
-    if long is split:
-        # The scores are honest now, so the rows that they kept back can be learnt from too.
-        whole = split_on(np.ones_like(parts.training))
-        again = whole.judged(chosen.name, None, whole.linear)
-        if chosen.form:
-            again = whole.train(chosen.name, replace(chosen.form, iterations=tested.best), stops_early=False)
-        tested = _better(replace(whole, validation=whole.training), tested, again)
+    # The scores are honest now, so the predictor can take the paths that `identify` finds in the whole log.
+    whole = split_on(np.ones_like(parts.training), fit.whole)
+    kept = _on_whole_log(whole, tested, retrains=long is split)
     advance(0.3)
     horizon = dead_time_steps(split.linear.first.paths[0], rows.period) * rows.period
-    return TrainedBrand(chosen.name, horizon, MappingProxyType(scores), tuple(candidates), tested.predictor)
+    return TrainedBrand(kept.name, horizon, MappingProxyType(scores), tuple(candidates), kept.predictor)
+
+
+def _on_whole_log(whole: TrainingSplit, tested: Candidate, retrains: bool) -> Candidate:
+    """The tested network beside the whole log's paths; or one that has learnt from all rows, if that is better."""
+    alone = whole.judged(PATHS_ALONE, None, whole.linear)
+    if tested.form is None:
+        return alone
+    model = replace(whole.linear.first, network=tested.predictor.first.network)
+    moved = replace(whole.linear, brands=dict.fromkeys(whole.linear.brands, model))
+    options = [whole.judged(tested.name, tested.form, moved)]
+    if retrains:
+        options.append(whole.train(tested.name, replace(tested.form, iterations=tested.best), stops_early=False))
+    sound = [one for one in options if not one.fault] or [alone]
+    return _better(replace(whole, validation=whole.training), sound[0], sound[-1])
 
 
 def _better(split: TrainingSplit, present: Candidate, other: Candidate) -> Candidate:
