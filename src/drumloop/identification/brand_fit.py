@@ -108,9 +108,10 @@ def fit_brand(dataset: Dataset, brand: str, closed_loop: bool | None = None, mod
         is_step_test = _is_stepped(dataset.all_rows(brand, fine))
         closed_loop = not (is_step_test or (alone and _is_open(dataset, brand, natural())))
     if closed_loop:
-        fit = _fit_closed_loop(dataset, brand, natural(), model)
+        longest = min(SEARCHED_PERIODS * natural(), dataset.length(brand) / 4) * dataset.sample_time
+        fit = _fit_closed_loop(dataset, brand, natural(), longest, model)
         while fit.samples > fine and fit.path.delay < SHORTEST_DELAY * fit.rows.period:
-            fit = _fit_closed_loop(dataset, brand, max(fit.samples // 3, fine), model)
+            fit = _fit_closed_loop(dataset, brand, max(fit.samples // 3, fine), longest, model)
         return fit
     samples = min(fine, natural()) if fine > 1 else 1
     rows = dataset.all_rows(brand, samples, lead_in=True)
@@ -121,9 +122,8 @@ def fit_brand(dataset: Dataset, brand: str, closed_loop: bool | None = None, mod
     return BrandFit(dataset, brand, False, samples, longest, whole)
 
 
-def _fit_closed_loop(dataset: Dataset, brand: str, samples: int, model: Model | None) -> BrandFit:
+def _fit_closed_loop(dataset: Dataset, brand: str, samples: int, longest: float, model: Model | None) -> BrandFit:
     rows = _closed_loop_rows(dataset, brand, samples)
-    longest = min(SEARCHED_PERIODS, len(rows) / 4) * rows.period
     given = _past(dataset, brand, rows).given
     whole = fit_paths(rows, longest, True, Past(~given, np.zeros_like(given), given), model)
     return BrandFit(dataset, brand, True, samples, longest, whole)

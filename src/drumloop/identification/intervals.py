@@ -18,7 +18,7 @@ from drumloop.models.path import ProcessPath
 
 DRAWS = 4000
 LENIENCY = 0.5  # of a candidate's price: a structure may be too unlikely to choose, and too likely to ignore
-DRIFTS, DRIFT_PRIOR = (1.0, 4.0, 16.0, 64.0, 256.0), 0.5  # as multiples of the slowest noise that was fitted
+DRIFTS, DRIFT_PRIOR = (1.0, 4.0, 16.0, 64.0, 256.0), 0.3  # multiples of the slowest noise that was fitted
 LEAST_DOUBT = 0.01  # of each value, for the errors of averaging over a period
 CLOSEST_LAGS = 0.8  # two equal lags have one derivative between them, which would hide how they may differ
 
@@ -43,6 +43,9 @@ def _with_curvature(widths: Floats, path: ProcessPath) -> Intervals:
     values = np.abs(values_of(path))
     widths = np.hypot(widths * (1 + 2 * doubt), LEAST_DOUBT * values)
     widths[1:] = np.maximum(widths[1:], min(8 * doubt**2, 1.0) * values[1:])
+    if path.second_time_constant:
+        # Two lags that are nearly equal trade places, rather than run off in opposite directions.
+        widths[[1, 3]] = np.minimum(widths[[1, 3]], path.second_time_constant + widths[4])
     return Intervals(*widths.tolist())
 
 
@@ -82,7 +85,7 @@ def _with_more_drift(solution: Solution) -> Iterator[tuple[float, Floats, Floats
     spectrum, columns, fitted = solution.problem.spectrum, solution.columns(), solution.noise.variance
     walk = (spectrum.frequency[0] / spectrum.frequency) ** 2
     drifts = [(0.0 * walk, 1.0)]
-    drifts += [(size * fitted[0] * shape, DRIFT_PRIOR / 2) for size in DRIFTS for shape in (walk, walk**2)]
+    drifts += [(size * fitted[0] * shape, DRIFT_PRIOR / size**0.5) for size in DRIFTS for shape in (walk, walk**2)]
     for drift, prior in drifts:
         noise = replace(solution.noise, variance=fitted + drift)
         starts = solution.starts(noise.variance)

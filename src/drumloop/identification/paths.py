@@ -10,7 +10,7 @@ from drumloop.arrays import Flags, Floats
 from drumloop.identification import first_order
 from drumloop.identification.first_order import SIGNIFICANT, first_order_problem, searched
 from drumloop.identification.intervals import path_intervals
-from drumloop.identification.path_problem import GAIN, Solution
+from drumloop.identification.path_problem import DELAY, GAIN, Solution
 from drumloop.identification.residuals import Suspect, examine
 from drumloop.identification.rows import Rows
 from drumloop.identification.spectrum import Spectrum
@@ -122,9 +122,8 @@ def fit_paths(rows: Rows, longest_delay: float, closed_loop: bool, past: Past, m
     lags = []
     for start in (past.unknown, past.unknown | past.doubtful)[: 1 + past.doubtful.any()]:
         solution = first_order.with_bends(_first_order(rows, longest_delay, start, white=False))
-        # A few steps can pass for drift until their path is about right, which plain least squares sees to.
         is_short = not closed_loop or len(rows) * len(rows.inputs) < SEARCHED_ROWS
-        plain = _first_order(rows, longest_delay, start, white=True) if is_short else None
+        plain = _plain_fits(rows, longest_delay, start) if is_short else []
         lags += candidates_from(solution, plain, past.unknown, model)
     lag = best_of(lags)
     fit = PathFit(lag.solution, tuple(lags), valve_lags={"first-order": 1, "second-order": 2}.get(model or ""))
@@ -136,6 +135,15 @@ def fit_paths(rows: Rows, longest_delay: float, closed_loop: bool, past: Past, m
             fit = replace(fit, integrating=True)
     fit = _with_suspects(fit)
     return fit if closed_loop or fit.integrating else _plainest(fit)
+
+
+def _plain_fits(rows: Rows, longest_delay: float, unknown_start: Flags) -> list[Solution]:
+    """A few steps can pass for drift until their path is about right, which plain least squares sees to."""
+    found = [_first_order(rows, longest_delay, unknown_start, white=True)]
+    # A long search can lock on to a test signal half a cycle late, with the wrong sign.
+    if found[0].parameters[DELAY] * rows.period > longest_delay / 8:
+        found.append(_first_order(rows, longest_delay / 8, unknown_start, white=True))
+    return found
 
 
 def _with_suspects(fit: PathFit) -> PathFit:

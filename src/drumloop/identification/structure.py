@@ -26,17 +26,17 @@ class Candidate:
 
 
 def candidates_from(
-    first_order: Solution, plain: Solution | None, surely_unknown: Flags, model: Model | None
+    first_order: Solution, plain: list[Solution], surely_unknown: Flags, model: Model | None
 ) -> list[Candidate]:
-    """With one lag in the valve's path and with two, from a first-order fit and perhaps a `plain` least-squares one.
+    """With one lag in the valve's path and with two, from a first-order fit and any `plain` least-squares ones.
 
     The stretches in `surely_unknown` cost nothing for their start.
     """
     price = START_PRICE if (first_order.problem.unknown_start & ~surely_unknown).any() else 0.0
     second_order = _with_quick_lags(first_order)
-    if plain is not None:
-        first_order = min(first_order, first_order.changed(plain.parameters), key=cost_of)
-        second_order = min(second_order, second_order.changed(_with_quick_lags(plain).parameters), key=cost_of)
+    for one in plain:
+        first_order = min(first_order, first_order.changed(one.parameters), key=cost_of)
+        second_order = min(second_order, second_order.changed(_with_quick_lags(one).parameters), key=cost_of)
     second_order = _pruned(in_order(second_order))
     found = [Candidate(second_order, price + LAG_PRICE)]
     if model != "second-order":
