@@ -65,7 +65,19 @@ def test_the_drum_linearises_at_its_preset():
     assert control.dcgain(drumloop.to_control("drum", "inlet_flow")) == pytest.approx(-8.5 / 4000)
 
 
-@pytest.mark.parametrize("system", [control.tf(1, [1, 2, 1]), control.tf(1, [1, -1]), control.tf(1, [1, 0])])
+@pytest.mark.parametrize(
+    "system",
+    [
+        control.tf(1, [1, 1, 1]),
+        control.tf(1, [1, -1]),
+        control.tf(1, [1, 0, 0]),
+        control.tf(1, [1, 6, 11, 6]),
+        control.tf([-1, 1], [2, 3, 1]),
+        control.tf(2, 1),
+        control.tf([1, -0.5], [1, -1.7, 0.72], 1),
+        control.tf(1, [1, -1.1], 1),
+    ],
+)
 def test_other_systems_are_refused(system):
-    with pytest.raises(drumloop.InputError, match="first-order"):
+    with pytest.raises(drumloop.InputError, match="not one or two stable lags"):
         drumloop.from_control(system)

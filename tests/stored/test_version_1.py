@@ -170,3 +170,11 @@ def test_stored_files_give_the_numbers_of_the_first_release(name, tmp_path, monk
     then = json.loads(Path("numbers.json").read_text())[name]
     tolerance = 1e-4 if name in MONITORS else 1e-6  # the monitors' networks run in single precision
     assert_holds(CASES[name](), then, tolerance, name)
+
+
+@pytest.mark.parametrize("name", ["replay", "preset", "elman-ff"])
+def test_a_predictor_of_version_2_gives_those_numbers_too(name, tmp_path, monkeypatch):
+    """version-2/predictor.npz is that of version-1/, as commit d977a43 saved it again."""
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "stored"))
+    shutil.copy(STORED.with_name("version-2") / "predictor.npz", "predictor.npz")
+    assert_holds(CASES[name](), json.loads(Path("numbers.json").read_text())[name], 1e-6, name)

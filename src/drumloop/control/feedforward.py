@@ -131,7 +131,8 @@ class Feedforward(NamedTuple):
         state, model = self.state[0], observer.model
         brand = observer.estimators[model.state[0].brand]
         # Where the lag outlasts the dead time, the valve overshoots to reach a new setpoint sooner.
-        lead = max(1 / ((1 - brand.pole) * (model.paths[0].lag + 1 + mean_delay(brand.second_pole))), 1.0)
+        unavoidable = model.paths[0].lag + 1 + mean_delay(brand.second_pole) / LARGEST_LEAD
+        lead = max(1 / ((1 - brand.pole) * unavoidable), 1.0)
         # What the limit leaves of a new setpoint goes straight to the PID, which would otherwise wait for it in vain.
         reach = self.limit * abs(brand.gain) / (lead + SPARE)
         left_to_pid = setpoint - clamp(setpoint, brand.setpoint - reach, brand.setpoint + reach)

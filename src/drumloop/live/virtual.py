@@ -86,8 +86,12 @@ class VirtualLine:
         courses: dict[str, Any] = {
             name: held(getattr(process, name)) for name in ("base", "gain", "lag", "pole", "disturbed", "stiction")
         }
+        if self.plant.integrating:  # a disturbance that stays goes on adding
+            courses["disturbed"] += np.diff(process.disturbed[-2:]) * np.arange(1, HELD_SAMPLES + 1)
         # Samples count from 0 again, so the water on its way moves round the ring with them.
-        self._process = process._replace(**courses, sensor=sensor(OUTLET), pipe=np.roll(process.pipe, -self._k))
+        stages = process.stages._replace(steps=process.stages.steps[-1:], pipe=np.roll(process.stages.pipe, -self._k))
+        pipe = np.roll(process.pipe, -self._k)
+        self._process = process._replace(**courses, sensor=sensor(OUTLET), pipe=pipe, stages=stages)
         self._k = 0
         self._readings = {name: np.empty(HELD_SAMPLES) for name in self._readings}
         for name, readings in self._readings.items():

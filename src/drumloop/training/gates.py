@@ -8,6 +8,7 @@ import numpy as np
 from drumloop.arrays import Floats
 from drumloop.errors import InputError
 from drumloop.identification.plant_file import likely_band, limits_for
+from drumloop.identification.verdict import step_effect
 from drumloop.models.predictor import Predictor
 from drumloop.models.recipe import OUTLET, VALVE
 from drumloop.options import require_positive
@@ -109,4 +110,5 @@ def band_of(predictor: Predictor) -> float:
     """The one that `identify` sets for the log that the predictor was trained on."""
     noise = getattr(predictor.statistics.get(OUTLET), "noise", 0.0)
     column = predictor.provenance.get("columns", {}).get(OUTLET, OUTLET)
-    return likely_band(predictor.first.paths[0].gain, valve_limits_of(predictor), noise, predictor.inputs, column)
+    effect = step_effect(predictor.first.paths[0])
+    return likely_band(effect, valve_limits_of(predictor), noise, predictor.inputs, column)
