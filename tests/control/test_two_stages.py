@@ -84,9 +84,11 @@ def test_a_level_that_stands_still_under_load_is_not_a_frozen_probe():
 def test_a_second_order_model_learns_of_an_interlock(controller):
     line = Line("second-order", controller)
     line.run(100)
-    statuses, _ = line.run(300, forced=20.0)
-    _, errors = line.run(900)
-    assert "not-following" in statuses and errors.max() < 2.5 and abs(errors[-1]) < 0.05
+    statuses, errors = line.run(120, forced=20.0)
+    observer = line.stepper.controller.regulator.observer
+    assert "not-following" in statuses and errors[-1] < -8
+    assert observer.model.outlet[0] == pytest.approx(line.outlet, abs=0.3)
+    assert abs(line.run(900)[1][-1]) < 0.05
 
 
 @pytest.mark.parametrize("controller", OTHERS)

@@ -96,14 +96,22 @@ def test_a_predictor_follows_the_true_path(path):
     assert outlet - 7 == close_to(exact_step(path, np.arange(120.0)), 0.01)
 
 
-@pytest.mark.parametrize("model", [{"model": "integrating"}, {"time_constant": 20.0, "second_time_constant": 20.0}])
+@pytest.mark.parametrize("model", [{"model": "integrating"}, {"second_time_constant": 20.0}])
 def test_brands_rest_where_they_should_and_change_without_a_jump(model):
     other = {"gain": 0.3, "time_constant": 9.0, "preset": 60.0, "nominal": {"feed": 3.0}}
-    plant = {"kind": "fopdt", "gain": 0.1, "delay": 5.0, "setpoint": 8.0, "sample_time": 1.0, **model}
+    plant = {
+        "kind": "fopdt",
+        "gain": 0.1,
+        "delay": 5.0,
+        "time_constant": 20.0,
+        "setpoint": 8.0,
+        "sample_time": 1.0,
+        **model,
+    }
     plant |= {"brands": {"A": {}, "B": other}, "signals": {"feed": {"gain": 0.2, "time_constant": 4.0}}}
     assert open_loop(plant, BY_HAND, brand="B") == pytest.approx(8.0)
     changing = open_loop(plant, BY_HAND | {"size": 5.0}, {"kind": "brand", "at": 30.0, "to": "B"})
-    assert np.abs(np.diff(changing, 2)).max() < 0.5
+    assert np.abs(np.diff(changing, 2)).max() < 0.2
 
 
 def test_a_mismatch_stretches_both_lags():

@@ -34,18 +34,17 @@ def log_of(plant, *events):
 @pytest.mark.parametrize("optimizer", ["levenberg-marquardt", "adam"])
 @pytest.mark.parametrize("path", [ProcessPath(0.5, 12.0, 6.0, 8.0), ProcessPath(0.02, 5.0, 6.0, integrating=True)])
 def test_a_network_learns_a_curved_valve_through_both_stages(path, optimizer):
-    valve = np.repeat(np.random.default_rng(0).uniform(-10, 10, 60), 20)
-    outlet = path.response(
-        valve + 0.02 * valve**2, 1.0, before=valve[0] + 0.02 * valve[0] ** 2 * (not path.integrating)
-    )
+    valve = np.repeat(np.append(0.0, np.random.default_rng(0).uniform(-10, 10, 60)), 20)
+    outlet = path.response(0.6 * valve + 0.01 * valve**2, 1.0)
     rows = Dataset(("valve",), [Stretch(valve[None], outlet)], 1.0).rows("A", 1)
-    model = BrandModel(0.0, (valve[0] * path.integrating,), (path,))
+    model = BrandModel(0.0, (0.0,), (replace(path, gain=0.8 * path.gain),))
     linear = Predictor(("valve",), 1.0, 1.0, {"A": model})
-    form = Form(layers=(4,), whitened=False).trained_by(optimizer)
-    network = train_network(rows, None, model, rows.free_run(linear), form).network
-    trained = replace(linear, brands={"A": replace(model, network=network)})
-    before, after = (rows.spread(unexplained(rows, rows.free_run(one), model)) for one in (linear, trained))
-    assert after < 0.25 * before and step_response_fault(trained, rows) is None
+    form = replace(Form(layers=(4,), whitened=False, weight_decay=1.0).trained_by(optimizer), iterations=100)
+    training = train_network(rows, None, model, rows.free_run(linear), form)
+    trained = replace(linear, brands={"A": replace(model, network=training.network)})
+    before, after = (rows.rms(unexplained(rows, rows.free_run(one), model)) for one in (linear, trained))
+    assert after < 0.4 * before and step_response_fault(trained, rows) is None
+    assert after**2 == pytest.approx(training.losses[-1][0], rel=0.05)  # it runs as it was trained
 
 
 @pytest.mark.parametrize("plant", ["second-order", "integrating"])

@@ -215,7 +215,7 @@ class Plant(SettingsFile):
 
     @property
     def integrating(self) -> bool:
-        return self.first.path.integrating
+        return self.first.model == "integrating"
 
     @property
     def time_scale(self) -> float:
