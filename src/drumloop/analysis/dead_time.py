@@ -64,7 +64,8 @@ def _costs(gram: Floats, order: int) -> Floats:
     own = slice(order + 1)
     at = max(ORDERS) + 1 + np.arange(DELAYS)[:, None] + np.arange(order + 1)
     outlets, mixed, responses = gram[own, own], gram[at, own], gram[at[:, :, None], at[:, None, :]]
-    outlets = outlets + 1e-8 * np.trace(outlets) * np.eye(order + 1)  # for a log without noise
+    # A log without noise would make these singular.
+    outlets, responses = (one + 1e-8 * one.max() * np.eye(order + 1) for one in (outlets, responses))
     gain = np.zeros((DELAYS, 1, 1))
     for _ in range(8):
         noise = outlets - gain * (mixed + mixed.swapaxes(1, 2)) + gain**2 * responses

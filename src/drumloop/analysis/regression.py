@@ -1,5 +1,7 @@
 """What the regressions on a routine log share."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from drumloop.arrays import Floats, Ints
@@ -53,7 +55,10 @@ def moving_mean(values: Floats, size: int) -> Floats:
 def history(values: Floats, rows: Ints, reach: int) -> Floats:
     """The past at each row in a few columns: its last samples one by one, then means over ever longer windows."""
     edges = np.unique(np.append(0, np.geomspace(1, reach, 24).round().astype(np.int64)))
-    return window_means(values, rows[:, None] + 1 - edges[1:], rows[:, None] + 1 - edges[:-1])
+    means = window_means(values, rows[:, None] + 1 - edges[1:], rows[:, None] + 1 - edges[:-1])
+    for newer, older in pairwise(means.T):  # before a start, the signal is taken to have rested
+        np.copyto(older, newer, where=np.isnan(older))
+    return means
 
 
 def evenly(rows: Ints, most: int) -> Ints:

@@ -124,7 +124,7 @@ class _Scale:
         best = max((self._fitted(*manner) for manner in MANNERS), key=self._explained)
         without = held_out_errors(self.linear, self.target, PARTS)
         with_stem = held_out_errors(np.hstack([self.linear, self._stem(best)]), self.target, PARTS)
-        floor = 1e-9 * np.mean(self.target**2) + 1e-300  # a part of a noiseless log may have no error at all
+        floor = 1e-6 * np.mean(self.target**2) + 1e-300  # a part of a noiseless log may have no error at all
         gains = np.log((without + floor) / (with_stem + floor))
         doubt = 2.5 * gains.std(ddof=1) / np.sqrt(PARTS)
         certain = gains.mean() > max(LEAST_GAIN, LEAST_SURE_GAIN + doubt)
@@ -186,6 +186,8 @@ def _slips(command: Floats, reading: Floats, resolution: float) -> list[int]:
     jump = np.abs(readings[:, after].mean(axis=1) - readings[:, before].mean(axis=1))
     rise, fall = np.diff(commands[:, before]), np.diff(commands[:, after])
     found = (rise[:, 0] * fall[:, 0] < 0) & (jump > 3 * resolution)
+    across = readings[:, STILL - 1 : STILL + SLIP + 1]
+    found &= np.abs(across[:, 2:] - across[:, :-2]).max(axis=1) > 0.75 * jump  # a sine's flank is slower
     for side, moves in ((before, rise), (after, fall)):
         found &= np.ptp(moves, axis=1) < 1.5 * np.abs(moves.mean(axis=1))  # a ramp, not a step
         # If the command's whole range can undo the jump, a free valve's ramp would have undone its share of it.

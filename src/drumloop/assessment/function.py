@@ -1,6 +1,7 @@
 """`assess`."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -110,9 +111,8 @@ def _check(band: float | None, delay: float | None, input_range: tuple[float, fl
 
 def _column_or_target(log: Log, setpoint: str | Target | None) -> tuple[str | None, Target | None]:
     """Text names a column, unless the log has no such column and the text is a number."""
-    if not isinstance(setpoint, str):
-        return None, setpoint
-    try:
-        return (setpoint, None) if setpoint in log else (None, float(setpoint))
-    except ValueError:
-        return setpoint, None
+    if isinstance(setpoint, str):
+        if setpoint in log or not re.fullmatch(r"[-+]?\d+\.?\d*", setpoint.strip()):
+            return setpoint, None
+        return None, float(setpoint)
+    return None, setpoint

@@ -12,7 +12,7 @@ from drumloop.models.recipe import OUTLET, VALVE
 from drumloop.pages.page import COLOURS, Plot, plot_style
 from drumloop.pages.words import percent
 
-BLUE, ORANGE, GREEN, PINK, _, RED, GREY, _ = COLOURS
+BLUE, ORANGE, GREEN, PINK, _, _, GREY, _ = COLOURS
 PHASE_COLOURS = {"head": ORANGE, "steady": BLUE, "breaks": PINK, "tail": GREY}
 STRIPS = 700
 MOST_NAMED = 24  # batches
@@ -41,10 +41,11 @@ def trend_plot(found: Assessment) -> Figure:
     reach = max(2 * band, 1.4 * float(np.quantile(np.abs(made.error[made.steady]), 0.999))) or 1.0
     upper.set(ylabel=f"{found.column(OUTLET)}\nless its setpoint", ylim=(-reach, reach), xlim=(time[0], time[-1]))
     manual = found.health.manual & made.running
-    for rows, colour, label in ((made.running & ~manual, GREY, ""), (manual, RED, "valve in manual")):
+    for rows, colour, label in ((made.running & ~manual, GREY, ""), (manual, PINK, "valve in manual")):
         if rows.any():
             lower.fill_between(*strips(np.where(rows, made.valve, np.nan)), color=colour, linewidth=1, label=label)
-    lower.set(ylabel=found.column(VALVE), xlabel=unit)
+    upper.set(axisbelow=True)
+    lower.set(ylabel=found.column(VALVE), xlabel=unit, axisbelow=True)
     figure.legend(loc="outside upper center", ncols=4)
     return figure
 
@@ -104,7 +105,7 @@ def close_up_plot(found: Assessment) -> Figure | None:
     time = made.log.time[rows] - made.log.time[start]
     figure = Plot(figsize=(9.6, 3.0), layout="constrained")
     upper, lower = figure.subplots(2, sharex=True)
-    upper.plot(time, made.outlet[rows], color=BLUE)
+    upper.plot(time, made.reading[rows], color=BLUE)
     upper.plot(time, made.setpoint[rows], color=GREY, linestyle="--", linewidth=0.8)
     lower.plot(time, made.valve[rows], color=GREY)
     upper.set(ylabel=found.column(OUTLET))

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from scipy.signal import correlate
 
 from drumloop.analysis.oscillation import memory
@@ -95,7 +96,8 @@ def find_production(
     believed = _believed(np.where(phase == STEADY, logged, np.nan), OUTLET, column, Preparation(spike=spike), dropped)
     reading = np.where(phase == STEADY, believed, logged)
     if target is None and not columns.setpoint:
-        setpoint = _setpoint(log, columns, None, brands, believed)
+        places = np.searchsorted([lot.rows.start for lot in lots], np.arange(len(log)), "right")
+        setpoint = _medians(believed, brands.codes if brands.names else places)
     _require_steady(log, np.isfinite(believed - setpoint))
     average = min(memory(believed - setpoint) // AVERAGES_PER_MEMORY, round(LONGEST_AVERAGE / log.dt)) or 1
     outlet = setpoint + moving_mean(reading - setpoint, average)
@@ -133,27 +135,33 @@ def _setpoint(log: Log, columns: Columns, target: Target | None, brands: Labels,
         return np.full(len(log), float(target))
     if columns.setpoint:
         return fill_short_gaps(log.signal(columns.setpoint, "--setpoint"), len(log))
-    medians = np.full(len(log), np.nan)
-    for code in np.unique(brands.codes[np.isfinite(reading)]):
-        medians[brands.codes == code] = np.nanmedian(reading[brands.codes == code])
-    return medians
+    return _medians(reading, brands.codes)
+
+
+def _medians(values: Floats, groups: Ints) -> Floats:
+    frame = pl.DataFrame({"value": values, "group": groups}, nan_to_null=True)
+    return frame.select(pl.median("value").over("group")).to_series().to_numpy()
 
 
 def _stands(valve: Floats, reading: Floats, setpoint: Floats) -> Flags:
     """Stops in a log that has no flow: the loop is shut off, or the probe reads an empty belt while the valve waits."""
-    stands = np.zeros(len(valve), dtype=bool)
     known = np.isfinite(valve + reading - setpoint)
     if not known.any():
-        return stands
+        return known
     low, high = valve[known].min(), valve[known].max()
-    usual = np.quantile(reading[known], 0.9)
-    shut = (valve <= low + 0.01 * (high - low)) & (np.maximum(np.abs(setpoint), np.abs(reading)) < 0.02 * usual)
+    nil = np.maximum(np.abs(setpoint), np.abs(reading)) < 0.02 * np.quantile(reading[known], 0.9)
+    stands = nil & (valve <= low + 0.01 * (high - low))
+    for run in runs(~stands) if stands.any() else ():
+        # The ramps of a setpoint that follows the line down to nothing belong to the stop.
+        up = np.flatnonzero(setpoint[run] >= 0.9 * np.median(np.nan_to_num(setpoint[run])))
+        if up.size:
+            stands[run.start : run.start + up[0]] = stands[run.start + up[-1] + 1 : run.stop] = True
     scatter = np.quantile(np.abs(reading - setpoint)[known], 0.25)
-    for run in runs(setpoint - reading > np.maximum(0.5 * np.abs(setpoint), 30 * scatter)):
+    for run in runs((setpoint > 0) & (setpoint - reading > np.maximum(0.5 * setpoint, 30 * scatter))):
         moves = np.diff(valve[run])
         # A valve at the end of its range is not waiting: it has failed to reach the setpoint.
-        stands[run] = len(moves) > 10 and np.mean(moves == 0) > 0.8 and np.mean(valve[run] == high) < 0.5
-    return np.asarray((stands & (setpoint > 0)) | shut)
+        stands[run] |= len(moves) > 10 and np.mean(moves == 0) > 0.8 and np.mean(valve[run] == high) < 0.5
+    return np.asarray(stands)
 
 
 def _transit(running: Flags, reading: Floats, longest: int) -> int:

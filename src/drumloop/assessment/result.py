@@ -147,7 +147,8 @@ class Assessment(Result):
         if self.band is None:
             notes.append("Give --band for Cpk, Ppk and the off-spec share.")
         if not self.has_setpoint:
-            notes.append("The log has no setpoint, so the median reading stands for it. Give --setpoint.")
+            group = "brand" if self.by_brand else "batch"
+            notes.append(f"The log has no setpoint, so each {group}'s median reading stands for it. Give --setpoint.")
         if made.average > 1:
             notes.append(
                 f"Figures are of {made.average * dt:g} s means of {self.column(OUTLET)}, to leave out probe noise."
