@@ -4,9 +4,7 @@ import sys
 
 import pytest
 
-RESPONSE = (
-    "from drumloop.models.path import ProcessPath as P; print(P(0.1, 60, 32).response([10] * 19, 5.0)[-1])"
-)
+RESPONSE = "from drumloop.models.path import ProcessPath as P; print(P(0.1, 60, 32).response([10] * 19, 5.0)[-1])"
 
 
 def response(cache):

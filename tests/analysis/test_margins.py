@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import drumloop
+from drumloop.analysis.box import Box
 from drumloop.analysis.margins import (
-    Box,
     Loop,
     gains_of,
     is_stable,

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import drumloop
-from drumloop.analysis.margins import Box, ms_in
+from drumloop.analysis.box import Box
+from drumloop.analysis.margins import ms_in
 from drumloop.control.build import DEFAULT_CONTROLLERS, build_controller, load_controller
 from drumloop.runs.commissioning import commissioned
 from drumloop.simulation.plant import load_plant

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import drumloop
+from drumloop.analysis.trust import Trust
 from drumloop.simulation.plant import load_plant
 from drumloop.simulation.scenario import load_scenario
 from drumloop.sweeps import running as sweeping
@@ -49,8 +50,8 @@ def test_the_worst_case_replays_exactly(cli, tmp_path, plant, scenario):
 @given(st.integers(0, 200), st.integers(1, 50), st.integers(0, 2**32))
 def test_a_run_depends_on_its_number_alone(start, count, seed):
     scenario = load_scenario({"duration": 10.0, "seed": seed})
-    draws = Draws(scenario, Uncertainty.of(load_plant("drum"), scenario))
-    whole, (low, high) = draws.mismatches(0, start + count), np.array(draws.uncertainty).T
+    draws = Draws(scenario, Uncertainty.of(load_plant("drum"), scenario, Trust()))
+    whole, (low, high) = draws.mismatches(0, start + count), np.transpose(list(draws.uncertainty.ranges.values()))
     assert (draws.mismatches(start, start + count) == whole[start:]).all()
     assert ((low <= whole) & (whole <= high)).all()
 

@@ -6,11 +6,13 @@ A user's own Python controller has no known response, so it has no margins.
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 
+from drumloop.analysis.box import Box
 from drumloop.arrays import Flags, Floats
 from drumloop.control.controller import Controller
 from drumloop.control.design import Response, SampledPath, peak_sensitivity
@@ -21,10 +23,7 @@ from drumloop.models.recipe import VALVE
 from drumloop.simulation.linearise import linear_paths
 from drumloop.simulation.plant import Plant
 
-Range = tuple[float, float]
-
-GAIN_FACTORS, DELAY_FACTORS = (0.8, 1.2), (0.7, 1.3)  # the drum's proportions
-BOX_DELAYS = 9
+SPARSE_LINES = 20  # at the start of an even grid, too far apart for their frequency
 FRAGILE_MS = 4.0  # beyond this a stable loop rings for many cycles
 
 
@@ -50,34 +49,6 @@ def worst(margins: Iterable[Margins]) -> Margins:
     return Margins(min(gain), min(phase), min(delay), max(ms))
 
 
-@dataclass(frozen=True)
-class Box:
-    """The ranges within which the valve path's gain and delay may lie."""
-
-    gain: Range  # the weaker end first
-    delay: Range
-
-    @classmethod
-    def around(cls, plant: Plant, brand: str) -> "Box":
-        """On a drum, all that its brands and flows span. On any other plant, the same proportions about the brand."""
-        if plant.kind == "drum":
-            gains = [*(one.gain for one in plant.brands.values()), *(plant.first.gain * one for one in GAIN_FACTORS)]
-            return cls((min(gains, key=abs), max(gains, key=abs)), (plant.transport.low, plant.transport.high))
-        gain, delay = plant.brands[brand].gain, plant.brands[brand].delay
-        (weak, strong), (short, long) = GAIN_FACTORS, DELAY_FACTORS
-        return cls((gain * weak, gain * strong), (delay * short, delay * long))
-
-    @property
-    def weakest(self) -> float:
-        """The weaker gain, as a share of the stronger."""
-        return self.gain[0] / self.gain[1]
-
-    def strong_edge(self, path: ProcessPath) -> list[ProcessPath]:
-        """From the shortest delay to the longest. At any other gain a loop is one of these, scaled down."""
-        delays = np.unique(np.linspace(*self.delay, BOX_DELAYS)).tolist()
-        return [replace(path, gain=self.gain[1], delay=delay) for delay in delays]
-
-
 def gains_of(controller: Controller, brand: str) -> Gains:
     own = controller.resolved["brands"][brand]
     return Gains(*(own[name] for name in Gains._fields))
@@ -94,22 +65,41 @@ def grid_for(plant: Plant, path: ProcessPath, period: float, extra_delay: float 
     return SampledPath(path.gain, float(pole(path.time_constant, period)), lag, period)
 
 
-def sampled_response(plant: Plant, path: ProcessPath, grid: SampledPath, window: int = 0) -> Response:
+def sampled_response(plant: Plant, path: ProcessPath, omega: Floats, period: float, window: int = 0) -> Response:
     """From a held command, through `path` and the plant's probe, to the means that the controller acts on.
 
-    Those are of a period's samples, or of the last `window`. The response is on `grid.omega`.
+    Those are of a period's samples, or of the last `window`.
     """
-    step, count = plant.sample_time, round(grid.period / plant.sample_time)
-    lasts = path.delay + 16 * (path.time_constant + plant.outlet.lag)
-    periods = grid.steps * math.ceil((lasts / grid.period + 3) / grid.steps)
-    reading = path.response(np.arange(periods * count) < count, step)
+    step, count = plant.sample_time, round(period / plant.sample_time)
+    window = window or count
+    lags = [lag for _, lag in path.partial_fractions()] + [plant.outlet.lag]
+    poles = [float(pole(lag, step)) ** count for lag in lags] + [1.0] * path.integrating
+    # Past the delay and the window only the poles shape the answer to a pulse, so its start gives the numerator.
+    silent, periods = int(path.delay / period), len(poles) + window // count + 3
+    sooner = replace(path, delay=max(path.delay - silent * period, 0.0))
+    reading = sooner.response(np.arange(periods * count) < count, step)
     if plant.outlet.lag:
         reading = ProcessPath(1.0, plant.outlet.lag, 0.0).response(reading, step)
     # A mean ends with the sample at which the controller acts.
-    window = window or count
     sums = np.cumsum(np.append(np.zeros(window), reading))
     means = (sums[window::count] - sums[:-window:count]) / window
-    return np.fft.rfft(means.reshape(-1, grid.steps).sum(axis=0))
+    numerator = np.convolve(means, np.poly(poles))[:periods]
+    z_inverse = np.exp(-1j * omega * period)
+    response: Response = np.exp(-1j * omega * period * silent) * np.polyval(numerator[::-1], z_inverse)
+    for one in poles:
+        response = response / (1 - one * z_inverse)
+    return response
+
+
+def phase_of(response: Response) -> Floats:
+    """Unwrapped, from a start near 0, or near minus a quarter or a half turn for one integrator or two."""
+    phase: Floats = np.unwrap(np.angle(response))
+    return phase - 2 * np.pi * (phase[..., :1] > np.pi / 2)
+
+
+def encircles(loop: Response) -> Any:
+    """Whether each loop winds around -1. The last axis runs from near zero to Nyquist."""
+    return phase_of(1 + loop)[..., -1] < -np.pi / 2
 
 
 def is_stable(loop: Response) -> Any:
@@ -118,10 +108,9 @@ def is_stable(loop: Response) -> Any:
     Encirclements settle it unless the controller has unstable poles of its own, as a Smith predictor may. So the
     sensitivity's impulse response must also die away forwards in time: an unstable pole's dies away backwards.
     """
-    encircles = np.unwrap(np.angle(1 + loop))[..., -1] < -np.pi / 2
     energy = np.fft.irfft(1 / (1 + loop)) ** 2
     quarters = energy.reshape(*energy.shape[:-1], 4, -1).sum(axis=-1)
-    return ~encircles & (quarters[..., 3] <= quarters[..., 2] + 1e-6 * quarters.sum(axis=-1))
+    return ~encircles(loop) & (quarters[..., 3] <= quarters[..., 2] + 1e-6 * quarters.sum(axis=-1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,27 +120,40 @@ class Loop:
     grid: SampledPath
     response: Response
     is_sound: bool = True  # whether any loop inside the controller is stable
+    integrating: bool = False  # whether the plant is
 
     @property
     def stable(self) -> bool:
-        return self.is_sound and bool(is_stable(self.response))
+        # Around an integrator a weak loop swings more slowly than the grid can show.
+        return self.is_sound and bool(not encircles(self.refined[1]) if self.integrating else is_stable(self.response))
 
+    @cached_property
     def refined(self) -> tuple[Floats, Response]:
-        """On a grid that also holds the slowest crossover and the peak. Less its integrator, the loop is smooth."""
-        omega, period = self.grid.omega, self.grid.period
-        smooth = CubicSpline(omega, self.response * (1 - self.grid.z_inverse))
-        fine = np.geomspace(omega[1] / 100, omega[-1], 600)
+        """On a grid that also holds the slowest crossover and the peak. Less its integrators, the loop is smooth."""
+        omega, period, integrators = self.grid.omega, self.grid.period, 1 + self.integrating
         nearest = int(np.argmin(np.abs(1 + self.response)))
+        known = slice(max(nearest, SPARSE_LINES) + 30)
+        smooth = CubicSpline(omega[known], self.response[known] * (1 - self.grid.z_inverse[known]) ** integrators)
+        slow = np.geomspace(omega[1] / 100, omega[-1], 600)
         about_peak = np.linspace(omega[max(nearest - 1, 1)], omega[min(nearest + 1, len(omega) - 1)], 24)[1:-1]
-        fine = np.unique(np.concatenate([fine[fine < 20 * omega[1]], omega[20:], about_peak]))
-        return fine, smooth(fine) / (1 - np.exp(-1j * fine * period))
+        added = np.append(slow[slow < SPARSE_LINES * omega[1]], about_peak)
+        between = smooth(added) / (1 - np.exp(-1j * added * period)) ** integrators
+        fine, order = np.unique(np.append(added, omega[SPARSE_LINES:]), return_index=True)
+        return fine, np.append(between, self.response[SPARSE_LINES:])[order]
+
+    def least_gain(self) -> float:
+        """The share of the plant's gain below which a stable loop turns unstable; 0 where there is none."""
+        sizes = crossing_sizes(self.refined[1])
+        return float(1 / sizes[sizes > 1].min(initial=math.inf))
 
     def ms(self, weakest: float = 1.0) -> float:
         """The one Ms of every limit and report. It is infinite for an unstable loop."""
-        return peak_sensitivity(self.refined()[1], weakest) if self.stable else math.inf
+        if not self.stable or (weakest < 1 and weakest <= self.least_gain()):
+            return math.inf
+        return peak_sensitivity(self.refined[1], weakest)
 
     def margins(self) -> Margins:
-        return margins_of(*self.refined()) if self.stable else UNSTABLE
+        return margins_of(*self.refined) if self.stable else UNSTABLE
 
 
 def margins_of(omega: Floats, loop: Response) -> Margins:
@@ -160,6 +162,7 @@ def margins_of(omega: Floats, loop: Response) -> Margins:
 
     # Beyond its last sizeable lobe a delay only adds crossings, each of which costs a search.
     size, crossing = np.abs(loop), np.flatnonzero(phase_crossings(loop))
+    crossing = crossing[size[crossing + 1] < 1]
     crossing = crossing[size[crossing] >= 0.9 * size[crossing].max(initial=0.0)]
     end = max(*crossing[-1:], *np.flatnonzero(size >= 1)[-1:], int(np.argmin(np.abs(1 + loop))), 0) + 10
     data = control.frd(loop[:end], omega[:end], smooth=True)
@@ -178,6 +181,14 @@ def phase_crossings(loop: Response) -> Flags:
     return (loop.imag[..., :-1] * loop.imag[..., 1:] <= 0) & (loop.real[..., :-1] < 0)
 
 
+def crossing_sizes(loop: Response) -> Floats:
+    """The loop's gain wherever it crosses the negative real axis."""
+    at = np.flatnonzero(phase_crossings(loop))
+    before, after = loop[at], loop[at + 1]
+    share = np.abs(before.imag) / np.maximum(np.abs(after.imag - before.imag), 1e-300)
+    return np.abs(before + share * (after - before))
+
+
 def is_sound(controller: Controller, place: int) -> bool:
     """Whether that brand's inner loop is stable. From outside, a wildly unstable one looks like a quick one."""
     return not controller.inner_loops or bool(is_stable(controller.inner_loops[place]))
@@ -187,8 +198,9 @@ def loop_through(controller: Controller, plant: Plant, brand: str, path: Process
     """The controller as it acts on that brand, around `path` or else the plant file's own."""
     index = list(plant.brands).index(brand)
     grid = controller.model.paths[index]
-    response = controller.feedback[index] * sampled_response(plant, path or valve_path(plant, brand), grid)
-    return Loop(grid, response, is_sound(controller, index))
+    path = path or valve_path(plant, brand)
+    response = controller.feedback[index] * sampled_response(plant, path, grid.omega, grid.period)
+    return Loop(grid, response, is_sound(controller, index), path.integrating)
 
 
 def on_plant(controller: Controller, plant: Plant) -> dict[str, Margins]:
@@ -212,7 +224,10 @@ def ms_in(box: Box, controller: Controller, plant: Plant, brand: str) -> float:
 
 def worst_in(box: Box, controller: Controller, plant: Plant, brand: str) -> Margins:
     """The three margins are least at a corner, but Ms may peak between the corners."""
-    edge = box_edge(box, controller, plant, brand)
-    corners = [edge[0], edge[-1], replace(edge[-1], response=box.weakest * edge[-1].response)]
-    ms = max(loop.ms(box.weakest) for loop in edge)
-    return worst(loop.margins() for loop in corners)._replace(ms=ms) if math.isfinite(ms) else UNSTABLE
+    ms = ms_in(box, controller, plant, brand)
+    if math.isinf(ms):
+        return UNSTABLE
+    paths = sorted(box.corners(valve_path(plant, brand)), key=lambda path: path.response_time)
+    corners = [loop_through(controller, plant, brand, path) for path in paths]
+    corners.append(replace(corners[-1], response=box.weakest * corners[-1].response))
+    return worst(loop.margins() for loop in corners)._replace(ms=ms)

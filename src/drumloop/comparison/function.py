@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from drumloop.analysis.quality import BatchRules
+from drumloop.analysis.trust import Trust
 from drumloop.comparison.limits import read_limits
 from drumloop.comparison.outcomes import run_scenarios
 from drumloop.comparison.result import Comparison
@@ -75,7 +76,8 @@ def compare(
     built = build_controllers(loaded, _contenders(controllers, old), predictor)
     outcomes = run_scenarios(loaded, fitted, built, seeds, rules)
     old_name = None if old is None else built[0].name
-    comparison = Comparison(loaded, built, outcomes, seeds, rules, skipped, bounds, old_name, runs, lang)
+    trust = Trust.of(loaded, predictor)
+    comparison = Comparison(loaded, trust, built, outcomes, seeds, rules, skipped, bounds, old_name, runs, lang)
     if out is None:
         return comparison
     from drumloop.comparison.page import REPORT, SCORES, write_comparison

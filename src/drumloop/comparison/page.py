@@ -35,6 +35,7 @@ def write_comparison(comparison: Comparison, folder: Path) -> None:
         unbroken=unbroken,
         tables=tables,
         comparison=comparison,
+        trust=comparison.trust,
         headline=headline(comparison, say),
         points=points(comparison, say),
         colours=colours_of(list(comparison.controllers)),

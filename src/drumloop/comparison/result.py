@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from drumloop.analysis.margins import Box, Margins, loop_through, ms_in, ms_of, on_plant, worst
+from drumloop.analysis.box import Box
+from drumloop.analysis.margins import Margins, loop_through, ms_in, ms_of, on_plant, worst
 from drumloop.analysis.quality import BatchRules
+from drumloop.analysis.trust import Trust
 from drumloop.comparison.limits import Finding, Limit, find
 from drumloop.comparison.outcomes import Outcome
 from drumloop.comparison.tables import overview
@@ -24,6 +26,7 @@ from drumloop.results import Figure, Result, Summary, TextTable
 from drumloop.simulation.plant import Plant
 from drumloop.sweeps.result import Sweep
 from drumloop.sweeps.running import run_sweep
+from drumloop.sweeps.uncertainty import Uncertainty
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +58,7 @@ class Comparison(Result):
     """
 
     plant: Plant
+    trust: Trust
     _built: Sequence[Controller]
     outcomes: tuple[Outcome, ...]
     seeds: int
@@ -113,8 +117,9 @@ class Comparison(Result):
     @cached_property
     def robustness(self) -> Robustness:
         plant, scenario = self.plant, deciding(self.outcomes)[0].scenario
-        sweeps = run_sweep(plant, scenario, self._built, self.runs) if self.runs else []
-        boxes = {brand: Box.around(plant, brand) for brand in plant.brands}
+        uncertainty = Uncertainty.of(plant, scenario, self.trust)
+        sweeps = run_sweep(plant, self.trust, scenario, self._built, self.runs, uncertainty) if self.runs else []
+        boxes = {brand: Box.around(plant, brand, self.trust.brands.get(brand)) for brand in plant.brands}
         return Robustness(
             {one.name: worst(on_plant(one, plant).values()) for one in self._with_loop},
             next(iter(boxes.values())),
@@ -139,9 +144,13 @@ class Comparison(Result):
         return judge(self.outcomes, simplest_first, self.findings, unstable, self.old)
 
     @property
-    def passed(self) -> bool:
+    def meets_limits(self) -> bool:
         """Whether a stable controller other than the old one meets every limit. True where none were set."""
         return not self.limits or self.verdict.is_fit
+
+    @property
+    def passed(self) -> bool:
+        return self.meets_limits and self.trust.allows_sign_off
 
     @cached_property
     def fingerprint(self) -> str:
@@ -149,6 +158,7 @@ class Comparison(Result):
         scenarios = [one.scenario.model_dump() for one in self.outcomes]
         scores = [f"{value:.5g}" for row in self.results for value in row.values() if isinstance(value, float)]
         settings = [self.plant.model_dump(), scenarios, self.controllers, self.rules, self.limits, self.old]
+        settings += self.trust.data().values()
         return hashlib.sha256(json.dumps([settings, scores], default=str).encode()).hexdigest()[:12]
 
     def _table(self) -> Any:
@@ -171,9 +181,10 @@ class Comparison(Result):
         ]
         own = ("results", "passed", "old", "quality", "fingerprint", "seeds", "skipped")
         judged = {"best": self.verdict.best, "verdict": sentences(self, self.lang), "limits": findings}
-        return self._values(*own) | judged | {"robustness": self.robustness.rows, "simulated": True}
+        return self.trust.data() | self._values(*own) | judged | {"robustness": self.robustness.rows, "simulated": True}
 
     def _summary(self) -> Summary:
+        yield from self.trust.summary(self.lang)
         yield from (f"Skipped {name}: {reason}" for name, reason in self.skipped.items())
         groups = overview(self, Words()).groups.values()
         rows = [[name, *(cell.text for cell in cells)] for group in groups for name, cells in group.items()]

@@ -98,8 +98,9 @@ def limits(comparison: Comparison, say: Words) -> Table:
         cell = Cell(f"{text} ✓", aside) if one.passed else Cell(f"{text} ✗", aside, "fail")
         rows = groups.setdefault(limit_text(one.limit, say), {})
         rows.setdefault(one.limit.scenario or say("report.plant_file"), []).append(cell)
-    results = ["fail" if comparison.verdict.misses[name] else "pass" for name in comparison.controllers]
-    total = {say("report.all_limits"): [Cell(say(f"report.{result}"), style=result) for result in results]}
+    met = Cell(say("report.pass"), style="pass") if comparison.trust.allows_sign_off else Cell(say("model.unproven"))
+    missed, misses = Cell(say("report.fail"), style="fail"), comparison.verdict.misses
+    total = {say("report.all_limits"): [missed if misses[name] else met for name in comparison.controllers]}
     return Table(["", *comparison.controllers], {"": total, **groups})
 
 

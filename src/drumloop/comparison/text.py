@@ -28,12 +28,20 @@ def sentences(comparison: Comparison, lang: str = "en") -> list[str]:
 
 
 def headline(comparison: Comparison, say: Words) -> str:
+    advice, trust = _advice(comparison, say), comparison.trust
+    if trust.allows_sign_off:
+        return advice
+    return say("verdict.unsigned", verdict=say(f"model.{trust.verdict}"), headline=advice)
+
+
+def _advice(comparison: Comparison, say: Words) -> str:
     verdict = comparison.verdict
     if not verdict.is_stable:
         return say("verdict.avoid", best=verdict.best)
     if verdict.keep_old:
-        return say("verdict.keep" if comparison.passed else "verdict.keep_safe", old=comparison.old, best=verdict.best)
-    if not comparison.passed:
+        key = "verdict.keep" if comparison.meets_limits else "verdict.keep_safe"
+        return say(key, old=comparison.old, best=verdict.best)
+    if not comparison.meets_limits:
         has_new_rivals = any(one.over != comparison.old for one in verdict.leads)
         return say("verdict.none" if has_new_rivals else "verdict.misses", best=verdict.best)
     if not verdict.leads:

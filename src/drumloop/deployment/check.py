@@ -142,9 +142,11 @@ def nearest_period(cycle: float, plant: Plant) -> float:
 def block_ms(law: Law, plant: Plant, brand: str, window: int) -> float:
     """Of the block's sampled loop on the plant file, with the mean of the latest `window` readings."""
     period = nearest_period(law.cycle, plant)
-    grid = grid_for(plant, valve_path(plant, brand), period, extra_delay=window * plant.sample_time)
+    path = valve_path(plant, brand)
+    grid = grid_for(plant, path, period, extra_delay=window * plant.sample_time)
     feedback = law.gains.response(law.cycle, np.exp(-1j * grid.omega * law.cycle))
-    return Loop(grid, feedback * sampled_response(plant, valve_path(plant, brand), grid, window)).ms()
+    response = feedback * sampled_response(plant, path, grid.omega, period, window)
+    return Loop(grid, response, integrating=path.integrating).ms()
 
 
 def _in_a_block(designed: Controller, laws: Mapping[str, Law], window: int) -> Controller:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from drumloop.analysis.trust import Trust
 from drumloop.config.files import write_settings
 from drumloop.config.load import Source, files_read
 from drumloop.control.build import load_controller
@@ -127,6 +128,7 @@ def _to_block(
         hazards=block.hazards,
         old=_shown(before),
         check=checked,
+        trust=Trust.of(plant, predictor),
     )
 
 

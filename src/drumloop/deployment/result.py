@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from drumloop.analysis.trust import Trust
 from drumloop.control.gains import Gains
 from drumloop.deployment.check import Check
 from drumloop.deployment.source import EVERY_BRAND
@@ -29,6 +30,7 @@ class PlcValues(Result):
     old: Mapping[str, Shown] = field(default_factory=dict)  # for a rollback
     check: Check | None = None  # None without a plant to simulate
     is_read_back: bool = False  # from the values of `old`, with no controller
+    trust: Trust = field(default_factory=Trust)
 
     @property
     def values(self) -> Shown:
@@ -36,7 +38,7 @@ class PlcValues(Result):
 
     @property
     def passed(self) -> bool:
-        return self.check is None or self.check.holds
+        return self.trust.allows_sign_off and (self.check is None or self.check.holds)
 
     def sheet(self) -> dict[str, list[str]]:
         """Columns of text, with a row per value."""
@@ -49,10 +51,12 @@ class PlcValues(Result):
         return self.sheet()
 
     def _data(self) -> Mapping[str, Any]:
-        return {"values": self.values, **super()._data(), "gains": self.gains._asdict(), "passed": self.passed}
+        own = {name: value for name, value in super()._data().items() if name != "trust"}
+        return {**self.trust.data(), "values": self.values, **own, "gains": self.gains._asdict(), "passed": self.passed}
 
     def _summary(self) -> Summary:
         sheet = self.sheet()
+        yield from self.trust.summary()
         yield from (self.title, "", TextTable(list(sheet), list(zip(*sheet.values(), strict=True))))
         if self.is_read_back:
             yield from ("", "As drumloop's PID:", TextTable(Gains._fields, [self.gains]))
@@ -61,3 +65,5 @@ class PlcValues(Result):
                 yield from ("", title, *(f"- {line}" for line in lines))
         if self.check:
             yield from self.check.summary()
+        if not self.trust.allows_sign_off:
+            yield f"FAILED: the model is {self.trust.verdict}, so these values are not shown to suit the real plant."

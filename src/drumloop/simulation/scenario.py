@@ -98,6 +98,7 @@ class Mismatch(Settings):
 
     gain: Positive = 1.0  # factors
     time_constant: Positive = 1.0
+    second_time_constant: Positive | None = None  # by default that of the first lag
     delay: NonNegative = 1.0
     noise: NonNegative = 1.0
     stiction: NonNegative | None = None

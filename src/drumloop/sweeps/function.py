@@ -3,7 +3,8 @@
 import tomllib
 from pathlib import Path
 
-from drumloop.analysis.margins import Range
+from drumloop.analysis.box import Range
+from drumloop.analysis.trust import Trust
 from drumloop.config.files import to_toml
 from drumloop.config.load import Source, files_read
 from drumloop.control.build import load_controller
@@ -56,8 +57,8 @@ def sweep(
         corners: Take only the ends of each range.
         seed: By default the scenario's own.
         progress: Gets each step's label and the share that is done. Returning False cancels.
-        **ranges: Pairs of a low and a high end. `gain`, `time_constant`, `delay` and `noise` are factors,
-            `stiction` is in the valve's units, and `late` is in seconds.
+        **ranges: Pairs of a low and a high end. `gain`, `time_constant`, `second_time_constant`, `delay` and `noise`
+            are factors, `stiction` is in the valve's units, and `late` is in seconds.
 
     Examples:
         >>> swept = drumloop.sweep("load-step", "pid", runs=100, delay=(0.8, 1.5))
@@ -75,11 +76,12 @@ def sweep(
     fitted = written.model_copy(update={"seed": written.seed if seed is None else seed}).fitted_to(loaded)
     # With its numbers as a file holds them, the worst case replays to the last digit.
     fitted = load_scenario(tomllib.loads(to_toml(fitted.model_dump())))
-    uncertainty = Uncertainty.of(loaded, fitted, **ranges)
+    trust = Trust.of(loaded, predictor)
+    uncertainty = Uncertainty.of(loaded, fitted, trust, **ranges)
     if corners and runs < (count := len(uncertainty.corners)):
         raise InputError(f"--runs is {runs}, and there are {count} corners. Give at least that many.")
     built = build_controllers(loaded, [load_controller(controller)], predictor)
-    [swept] = run_sweep(loaded, fitted, built, runs, uncertainty, corners, jobs, scheduler)
+    [swept] = run_sweep(loaded, trust, fitted, built, runs, uncertainty, corners, jobs, scheduler)
     if out is not None:
         from drumloop.sweeps.page import write_sweep
 

@@ -24,6 +24,8 @@ LABELS = {
     "noise": "noise, times the file's",
     "stiction": "stiction",
     "late": "readings late by, s",
+    "second_time_constant": "second time constant, times the file's",
+    "extra_delay": "delay longer by, s",
 }
 
 
@@ -32,14 +34,16 @@ def write_sweep(sweep: Sweep, worst_run: Excerpt, folder: Path) -> None:
     write_settings(folder / WORST_CASE, worst, "Replay it with `drumloop simulate`, on the same plant and controller.")
     runs = sweep.to_frame()
     write_csv(folder / RUNS, runs)
+    varied = {name: runs[name].to_numpy() for name in sweep.draws.uncertainty.ranges if runs[name].n_unique() > 1}
     write_page(
         folder / REPORT,
         "sweeps/sweep.html",
         sweep=sweep,
+        trust=sweep.trust,
         verdict=sweep.sentences(),
-        ranges={LABELS[name]: one for name, one in sweep.draws.uncertainty._asdict().items()},
+        ranges={LABELS[name]: one for name, one in sweep.draws.uncertainty.ranges.items()},
         spread=svg(spread_plot(sweep)),
-        causes=_causes_svg(sweep, {name: runs[name].to_numpy() for name in LABELS if runs[name].n_unique() > 1}),
+        causes=_causes_svg(sweep, varied),
         worst_run=runs_svg(worst_run, sweep.plant.recipe),
         settings={"Worst case": to_toml(worst), f"Plant {sweep.plant.name}": to_toml(sweep.plant.model_dump())},
     )

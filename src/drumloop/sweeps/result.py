@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv
 
+from drumloop.analysis.trust import Trust
 from drumloop.arrays import Floats
 from drumloop.results import Figure, Result, Summary, TextTable
 from drumloop.simulation.metrics import Scores
 from drumloop.simulation.plant import Plant
 from drumloop.simulation.scenario import Scenario
-from drumloop.sweeps.uncertainty import Draws, Uncertainty
+from drumloop.sweeps.uncertainty import Draws
 
 REPORT, RUNS, WORST_CASE = "report.html", "runs.csv", "worst-case.toml"
 PERCENTILES = (1, 5, 25, 50, 75, 90, 95, 99)
@@ -24,6 +25,7 @@ class Sweep(Result):
     """One controller's simulated scores over the plants of a sweep."""
 
     plant: Plant
+    trust: Trust
     controller: str
     draws: Draws
     asked: int
@@ -72,7 +74,7 @@ class Sweep(Result):
     def _table(self) -> Any:
         """Each run's seed, plant and scores."""
         count = len(self.scores)
-        plants = dict(zip(Uncertainty._fields, self.draws.mismatches(0, count).T, strict=True))
+        plants = dict(zip(self.draws.uncertainty.ranges, self.draws.mismatches(0, count).T, strict=True))
         scores = dict(zip(Scores._fields, self.scores.T, strict=True))
         return {"seed": self.draws.scenario.seed + np.arange(count), **plants, **scores}
 
@@ -84,11 +86,12 @@ class Sweep(Result):
     def _data(self) -> Mapping[str, Any]:
         own = self._values("controller", "runs", "stopped_by", "percentiles", "chance_out_of_band", "chance_interval")
         worst = {"scores": self.worst_scores._asdict(), "scenario": self.worst.model_dump(exclude_none=True)}
-        drawn = {"scenario": self.draws.scenario.name, "ranges": self.draws.uncertainty._asdict()}
-        return {**drawn, **own, "worst": worst, "simulated": True}
+        drawn = {"scenario": self.draws.scenario.name, "ranges": self.draws.uncertainty.ranges}
+        return {**self.trust.data(), **drawn, **own, "worst": worst, "simulated": True}
 
     def _summary(self) -> Summary:
         shown = ("p5", "p50", "p95", "p99", "max")
+        yield from self.trust.summary()
         yield TextTable(["Simulated", *shown], [[name, *map(one.get, shown)] for name, one in self.percentiles.items()])
         yield from ("", *self.sentences(), "")
         if not self.files.get("out"):
@@ -106,6 +109,11 @@ class Sweep(Result):
             f"times the time constant, {case.delay:.2f} times the delay, {case.noise:.2f} times the noise, "
             f"a stiction of {case.stiction:.2g} and readings {case.late:.2g} s late.",
         ]
+        if case.second_time_constant is not None:
+            lines[1] += f" Its second time constant is {case.second_time_constant:.2f} times the file's."
+        if self.draws.uncertainty.extra_delay:
+            [[*_, seconds]] = self.draws.mismatches(self.worst_run, self.worst_run + 1)
+            lines[1] += f" Its delay is another {seconds:.3g} s longer."
         if len(self.scores) < self.runs:
             lines.append(f"Percentiles and means are of the first {len(self.scores):,} runs. The rest is of them all.")
         if self.stopped_by:

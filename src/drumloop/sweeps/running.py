@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from drumloop.analysis.trust import Trust
 from drumloop.arrays import Floats
 from drumloop.control.build import build_controller
 from drumloop.control.controller import Controller
@@ -36,10 +37,11 @@ _built = threading.local()
 
 def run_sweep(
     plant: Plant,
+    trust: Trust,
     scenario: Scenario,
     controllers: Sequence[Controller],
     runs: int,
-    uncertainty: Uncertainty | None = None,
+    uncertainty: Uncertainty,
     corners: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -49,7 +51,7 @@ def run_sweep(
     With no `jobs`, all cores are used if the work repays starting them. Ctrl-C keeps the runs that have finished.
     """
     scenario = settled(scenario, plant, controllers).model_copy(update={"until_settled": False})
-    draws = Draws(scenario, uncertainty or Uncertainty.of(plant, scenario), corners)
+    draws = Draws(scenario, uncertainty, corners)
     tally = _Tally.empty(len(controllers), runs)
     results = _results(plant, draws, controllers, runs, jobs, scheduler)
     stopped_by = None
@@ -66,6 +68,7 @@ def run_sweep(
     return [
         Sweep(
             plant=plant,
+            trust=trust,
             controller=controller.name,
             draws=draws,
             asked=runs,

@@ -1,6 +1,5 @@
 """What a tuning's report plots. All of it is for the first brand."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -27,7 +26,7 @@ class Errors(NamedTuple):
 
 
 class GainRegion(NamedTuple):
-    """The largest `kp` at each `ti`, with the tuned derivative."""
+    """The least and the largest `kp` at each `ti`, with the tuned derivative."""
 
     ti: Floats
     within_ms: Floats
@@ -65,14 +64,14 @@ def curves_of(tuner: Tuner) -> Curves:
         sizes = np.linspace(0, 2, 21) / valve_path(tuner.plant, brand).gain
         kf = errors(sizes, [tuner.build(with_values(settings, {"kf": one})) for one in sizes.tolist()])
     worst = max(box_edge(tuner.limits.box(tuner.plant, brand), tuned, tuner.plant, brand), key=Loop.ms)
-    omega, nominal = loop_through(tuned, tuner.plant, brand).refined()
+    omega, nominal = loop_through(tuned, tuner.plant, brand).refined
     return Curves(
         trade_off=errors(*_trade_off(tuner)),
         kf=kf,
         gain_region=_gain_region(tuner, tuned, brand) if settings.feedback_is_pid else None,
         plant_region=_plant_region(tuner, tuned, brand),
         omega=omega,
-        loops={"plant file": nominal, "worst of the box": worst.refined()[1]},
+        loops={"plant file": nominal, "worst of the box": worst.refined[1]},
     )
 
 
@@ -92,11 +91,12 @@ def _trade_off(tuner: Tuner) -> tuple[list[float], list[Controller]]:
 def _gain_region(tuner: Tuner, tuned: Controller, brand: str) -> GainRegion:
     gains = gains_of(tuned, brand)
     served = [brand] if tuner.per_brand else list(tuner.plant.brands)
-    factor = Robustness(tuner.plant, served, tuner.limits, tuned).pid_factor
+    held = Robustness(tuner.plant, served, tuner.limits, tuned).window
+    nominal = Robustness(tuner.plant, served, replace(tuner.limits, robust=False), tuned).window
     times = gains.ti * np.geomspace(0.1, 10, 61)
     edges = [
-        gains.kp * np.array([factor(gains._replace(ti=ti), plants, ms) for ti in times.tolist()])
-        for plants, ms in (("held", tuner.limits.ms), ("edge", math.inf), ("own", math.inf))
+        gains.kp * np.transpose([window(gains._replace(ti=ti), [limit], stable) for ti in times.tolist()])
+        for window, limit, stable in ((held, "ms", False), (held, "box", True), (nominal, "ms", True))
     ]
     return GainRegion(times, *edges)
 

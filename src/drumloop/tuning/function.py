@@ -3,10 +3,12 @@
 import math
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from drumloop.analysis.margins import Range
+from drumloop.analysis.box import Range
+from drumloop.analysis.trust import WIDEST_BOX, Trust
 from drumloop.config.files import bundled_names, write_settings
 from drumloop.config.load import Source, files_read, listed, named_apart
 from drumloop.control.build import load_controller
@@ -25,7 +27,8 @@ from drumloop.tuning.tuner import Tuner
 
 LEAST_MS, MOST_MS = 1.05, 4.0
 MOST_SAMPLES = 1_000_000  # in all the scenarios together; each is run some thousand times
-WIDEST_BOX = 5.0  # times the plant's own gain, or its response time
+PERIODS_A_DELAY = 40  # sampling then adds about 5% to the load error of a quick loop
+MOST_PERIODS_A_RESPONSE = 1000
 
 
 @reports_progress
@@ -77,6 +80,9 @@ def tune(
             "Tune `pid`, and copy its gains."
         )
     limits = _limits(loaded, settings.ms if ms is None else ms, travel, robust, gain_range, delay_range)
+    limits = replace(limits, trust=Trust.of(loaded, predictor))
+    _require_known(limits)
+    settings = _with_period(settings, loaded, limits)
     schedule = _is_schedule(loaded, settings, per_brand, robust)
     fitted = _scenarios(loaded, settings, listed(scenarios))
     [present] = build_controllers(loaded, [settings], predictor)
@@ -116,6 +122,35 @@ def _limits(
     return Limits(float(ms), travel, robust, gains, delays and (min(delays), max(delays)))
 
 
+def _require_known(limits: Limits) -> None:
+    """No gains are safe for a path of unknown sign, or with a delay that may be any length."""
+    mend = "Log the step test that `drumloop identify` advises, and identify again. Or give what you know as"
+    for brand, one in limits.trust.brands.items():
+        whose, intervals = f"The model of brand {brand} is {one.evidence.verdict}", one.evidence.intervals
+        if limits.gain is None and one.gain_share >= 1:
+            raise InputError(
+                f"{whose}: its gain is {one.path.gain:.3g} ± {intervals.gain:.3g}, so even the sign is unknown and no "
+                f"tuning is safe. {mend} --gain-range."
+            )
+        if limits.delay is None and intervals.delay > one.seconds("delay"):
+            raise InputError(
+                f"{whose}: its delay is {one.path.delay:.3g} ± {intervals.delay:.3g} s, which is too uncertain to "
+                f"tune for. {mend} --delay-range."
+            )
+
+
+def _with_period(settings: ControllerSettings, plant: Plant, limits: Limits) -> ControllerSettings:
+    """A PID whose file sets no period gets one that adds little to the dead time."""
+    is_free = settings.period is None and settings.feedback_is_pid and not settings.uses_network
+    if not is_free or plant.kind == "drum" or limits.is_plain(plant) or not limits.trust.allows_sign_off:
+        return settings
+    paths = [brand.path for brand in plant.brands.values()]
+    by_delay = (min(path.delay for path in paths) + plant.outlet.lag) / PERIODS_A_DELAY
+    by_response = max(path.response_time for path in paths) / MOST_PERIODS_A_RESPONSE
+    samples = max(math.floor(by_delay / plant.sample_time), math.ceil(by_response / plant.sample_time))
+    return settings.model_copy(update={"period": samples * plant.sample_time})
+
+
 def _is_schedule(plant: Plant, settings: Any, asked: bool | None, robust: bool) -> bool:
     """By default a controller keeps its form. Gains that are left out are designed per brand: a schedule."""
     if not hasattr(settings, "brands"):
@@ -149,6 +184,8 @@ def _write(out: PathLike, tuning: Tuning, plant: Source) -> None:
     head = {"kind": tuning.settings.kind, "description": f"Tuned for {tuning.plant.name} on {scenarios}"}
     where = "Over the plant file's box" if tuning.limits.robust else "On the plant file"
     comment = f"From `drumloop tune`. {where}, Ms is {tuning.ms:.3f}."
+    if not tuning.limits.trust.allows_sign_off:
+        comment += f"\nThe model was {tuning.limits.trust.verdict}, so these gains are cautious and not signed off."
     if kept.get("brands"):
         comment += "\nThe gains at the top are the first brand's."
     # A path is kept relative to the file, so that the two can move together.

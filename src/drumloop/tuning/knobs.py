@@ -76,11 +76,13 @@ class Knobs:
             values["move_penalty"] = max(values["move_penalty"], LEAST_MOVE_PENALTY)
         if "kf" in values:
             values["kf"] = math.copysign(values["kf"], self.plant.first.gain)
+        if self.settings.feedback_is_pid:
+            return self._within_window(values, sizes["backoff"])
         return {self.strength: self._strongest(values) / sizes["backoff"], **values}
 
     def shortfall(self, controller: Controller) -> float:
         """Above 0 where even the slowest estimator breaks the limits, as it can with a wrong model."""
-        return max(-min(self.robustness.slack(controller).values()), 0.0) if self.strength == "drift" else 0.0
+        return max(-self.robustness.slack(controller), 0.0) if self.strength == "drift" else 0.0
 
     def starts(self) -> list[Point]:
         """The default design, as strong as the limits allow. Then the present values and the rules, within them."""
@@ -127,15 +129,23 @@ class Knobs:
         strongest = self.values({"backoff": 0.0, **shape})[self.strength]
         return {"backoff": math.sqrt(math.log(max(strongest / strength, 1.0))), **shape}
 
+    def _within_window(self, values: Values, backoff: float) -> Values:
+        """On an integrator no gain may suit so short a `ti`, which is then lengthened until one does."""
+        gains = Gains(1 / self.plant.first.gain, values["ti"], values["td"], values["derivative_filter"])
+        for stride in range(1, MOST_STRIDES):
+            foot, top = self.robustness.window(gains)
+            if top:
+                break
+            gains = gains._replace(ti=gains.ti * 1.05**stride)
+        return {"kp": gains.kp * max(top / backoff, foot), **values, "ti": gains.ti}
+
     def _strongest(self, values: Values) -> float:
         gain = self.plant.first.gain
-        if self.settings.feedback_is_pid:
-            return self.robustness.largest_kp(Gains(1 / gain, values["ti"], values["td"], values["derivative_filter"]))
         unit, ends = (1.0, DRIFT_RANGE) if self.strength == "drift" else (1 / gain, (1e-4, 1e4))
 
         @cache
         def slack(size: float) -> float:
-            return min(self.robustness.slack(self.build({self.strength: size * unit, **values})).values())
+            return self.robustness.slack(self.build({self.strength: size * unit, **values}))
 
         return unit * _first_zero(slack, 0.4, ends)
 

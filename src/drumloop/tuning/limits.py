@@ -1,28 +1,30 @@
 """The limits that a tuning has to keep, and how far a controller is from them on the plant file."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from drumloop.analysis.margins import (
-    Box,
-    Loop,
-    Range,
-    grid_for,
-    is_sound,
-    is_stable,
-    phase_crossings,
-    sampled_response,
-    valve_path,
-)
+from drumloop.analysis.box import Box, Range
+from drumloop.analysis.margins import Loop, grid_for, is_sound, is_stable, sampled_response, valve_path
+from drumloop.analysis.trust import Identified, Trust
+from drumloop.arrays import Floats
 from drumloop.control.controller import Controller
-from drumloop.control.design import Response, SampledPath, largest_gain, peak_sensitivity
+from drumloop.control.design import Response, largest_gain, peak_sensitivity
 from drumloop.control.gains import Gains
+from drumloop.models.evidence import Intervals
+from drumloop.models.path import ProcessPath
 from drumloop.simulation.plant import Plant
+from drumloop.tuning.window import Bound, gain_window
 
 BOX_MS = 8.0  # "stable over the box", with something to spare
+# One truth in twenty lies outside a 95% interval, and more where the model's structure is in doubt.
+WIDENING = {"good": 1.5, "weak": 2.0, "unusable": 3.0}
+GOOD_ALLOWANCE = 1.15  # times the limit on Ms, over a good model's widened intervals
+LEAST_DOUBT = 0.15  # of each value of a model that is not good, however narrow its intervals
+LINES_A_DECADE = 60
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,52 @@ class Limits:
     robust: bool = False  # hold `ms` over the box
     gain: Range | None = None  # the box, where it is not the plant's own
     delay: Range | None = None
+    trust: Trust = field(default_factory=Trust)
 
     def box(self, plant: Plant, brand: str) -> Box:
-        own = Box.around(plant, brand)
-        return replace(own, gain=self.gain or own.gain, delay=self.delay or own.delay)
+        return Box.around(plant, brand, self.trust.brands.get(brand)).with_ranges(self.gain, self.delay)
+
+    def widened(self, path: ProcessPath, brand: str) -> Box:
+        """An identified brand's widened intervals, as far as they lie within any ranges that the user gave."""
+        identified = self.trust.brands[brand]
+        if identified.evidence.verdict != "good":
+            identified = _doubted(identified)
+        box = Box.of_intervals(path, identified, WIDENING[identified.evidence.verdict])
+        return box.with_ranges(_within(box.gain, self.gain), _within(box.delay, self.delay))
+
+    def ms_over_intervals(self, brand: str) -> float:
+        return self.ms * (GOOD_ALLOWANCE if self.trust.brands[brand].evidence.verdict == "good" else 1.0)
+
+    def is_plain(self, plant: Plant) -> bool:
+        """Whether the plant is first order and written by hand, and so is tuned as the default design is made."""
+        return not self.trust.brands and all(one.path.model == "first-order" for one in plant.brands.values())
+
+
+def _doubted(identified: Identified) -> Identified:
+    """What makes a model weak also biases it, and its intervals do not show that. A lag may hide some dead time."""
+    path, evidence = identified
+    least = {name: LEAST_DOUBT * abs(getattr(path, name)) for name in vars(evidence.intervals)}
+    least["delay"] += LEAST_DOUBT * (path.time_constant / 10 + path.second_time_constant)
+    intervals = Intervals(**{name: max(one, least[name]) for name, one in vars(evidence.intervals).items()})
+    return Identified(path, replace(evidence, intervals=intervals))
+
+
+def _within(ends: Range, outer: Range | None) -> Range:
+    low, high = sorted(outer or ends)
+    first, last = np.clip(ends, low, high).tolist()
+    return first, last
+
+
+class Family(NamedTuple):
+    """Some plants of one brand, on which Ms has a limit."""
+
+    limit: str  # "ms", "box" or "intervals"
+    place: int  # the brand's
+    ms: float
+    weakest: float  # each plant also stands for itself scaled down this far
+    on_grid: Response  # [plant, frequency], on the controller's grid
+    z_inverse: Response  # a PID's response is known at any frequency, so it has a finer grid
+    on_fine_grid: Response
 
 
 class Robustness:
@@ -44,59 +88,69 @@ class Robustness:
     def __init__(self, plant: Plant, brands: Sequence[str], limits: Limits, like: Controller) -> None:
         """Every controller that it judges must have the period and the model of `like`."""
         self.limits = limits
-        self._brands = [_Responses(plant, brand, limits, like) for brand in brands]
+        self._period, self._integrating = like.model.period, plant.first.path.integrating
+        self._is_plain = limits.is_plain(plant)
+        self._families = [one for brand in brands for one in _families(plant, brand, limits, like)]
 
-    def ms(self, controller: Controller) -> float:
-        """The figure that the limit is on: on the plant file, and over the whole box if that was asked for."""
-        peaks = []
-        for one in self._brands:
-            loops = controller.feedback[one.place] * one.held
-            own, *edge = (Loop(one.grid, loop, is_sound(controller, one.place)) for loop in loops)
-            peaks += [own.ms(), *(loop.ms(one.weakest) for loop in edge)]
-        return max(peaks)
+    def ms(self, controller: Controller, limit: str = "ms") -> float:
+        """The figure that a limit is on. That of "ms" is on the plant file, and over the box if that was asked for."""
+        return max(self._peak(controller, one) for one in self._families if one.limit == limit)
 
-    def slack(self, controller: Controller) -> dict[str, float]:
-        """By how much the loop clears the Ms circle, and the smaller one that it must clear over the box."""
+    def strain(self, controller: Controller, limit: str) -> float:
+        """The same as a share of the limit; 0 where there is none."""
+        return max((self._peak(controller, one) / one.ms for one in self._families if one.limit == limit), default=0.0)
 
-        def distance(place: int, plants: Response) -> float:
-            loops = controller.feedback[place] * plants
-            return 1 / peak_sensitivity(loops) if is_stable(loops).all() else 0.0
+    def _peak(self, controller: Controller, family: Family) -> float:
+        grid, sound = controller.model.paths[family.place], is_sound(controller, family.place)
+        loops = controller.feedback[family.place] * family.on_grid
+        return max(Loop(grid, loop, sound, self._integrating).ms(family.weakest) for loop in loops)
 
-        held = min(distance(one.place, one.held) * is_sound(controller, one.place) for one in self._brands)
-        box = min(distance(one.place, one.edge) for one in self._brands)
-        return {"ms": held - 1 / self.limits.ms, "box": box - 1 / BOX_MS}
+    def slack(self, controller: Controller) -> float:
+        """By how much the loops clear the nearest of their circles. It is quick, and as coarse as their grid."""
+        slacks = []
+        for one in self._families:
+            loops = controller.feedback[one.place] * one.on_grid
+            is_closed_safely = is_stable(loops).all() and is_sound(controller, one.place)
+            slacks.append(is_closed_safely / peak_sensitivity(loops) - 1 / one.ms)
+        return float(min(slacks))
 
-    def largest_kp(self, gains: Gains) -> float:
-        """For a PID with the times in `gains`, and with the sign of its `kp`."""
-        return gains.kp * min(self.pid_factor(gains, "held", self.limits.ms), self.pid_factor(gains, "edge", BOX_MS))
-
-    def pid_factor(self, gains: Gains, plants: str, ms: float) -> float:
-        """By how much this PID may grow on the `own`, `held` or `edge` plants. An infinite `ms` is stability."""
-        factors = []
-        for one in self._brands:
-            loops = gains.response(one.fine.period, one.fine.z_inverse) * one.on_fine_grid[plants]
-            if math.isfinite(ms):
-                factors.append(largest_gain(loops, ms))
-            else:
-                sizes = np.abs(loops[:, :-1] + loops[:, 1:])[phase_crossings(loops)] / 2
-                factors.append(1 / max(sizes.max(initial=1e-6), -loops[:, -1].real.min()))
-        return min(factors)
+    def window(self, gains: Gains, limits: Sequence[str] = ("ms", "box", "intervals"), stable: bool = False) -> Range:
+        """The factors on this PID that keep these limits or, with `stable`, that keep their plants stable."""
+        bounds = []
+        for one in self._families:
+            if one.limit in limits:
+                loops = gains.response(self._period, one.z_inverse) * one.on_fine_grid
+                bounds.append(Bound(loops, math.inf if stable else one.ms, one.weakest))
+        if self._is_plain and not stable:
+            return 0.0, min(largest_gain(one.loops, one.ms) for one in bounds)
+        return gain_window(bounds, self._integrating)
 
 
-class _Responses:
-    """One brand's plants as a controller sees them: those that `ms` is `held` on, and the box's strong `edge`."""
+def _families(plant: Plant, brand: str, limits: Limits, like: Controller) -> Iterator[Family]:
+    place, period = list(plant.brands).index(brand), like.model.period
+    path, box = valve_path(plant, brand), limits.box(plant, brand)
+    edge = box.strong_edge(path)
+    groups = [("ms", limits.ms, 1.0, [path]), ("box", BOX_MS, box.weakest, edge)]
+    if limits.robust:
+        groups.append(("ms", limits.ms, box.weakest, edge))
+    if brand in limits.trust.brands:
+        widened = limits.widened(path, brand)
+        groups.append(("intervals", limits.ms_over_intervals(brand), widened.weakest, widened.corners(path)))
+    latest = replace(path, delay=max(one.delay for *_, paths in groups for one in paths))
+    if limits.is_plain(plant):
+        fine = grid_for(plant, latest, period, extra_delay=path.response_time).omega
+    else:
+        fine = _by_ratio(latest, period)
+    for limit, ms, weakest, paths in groups:
+        on_grid, on_fine_grid = (
+            np.array([sampled_response(plant, one, omega, period) for one in paths])
+            for omega in (like.model.paths[place].omega, fine)
+        )
+        yield Family(limit, place, ms, weakest, on_grid, np.exp(-1j * fine * period), on_fine_grid)
 
-    def __init__(self, plant: Plant, brand: str, limits: Limits, like: Controller) -> None:
-        self.place = list(plant.brands).index(brand)
-        self.grid = like.model.paths[self.place]
-        path, box = valve_path(plant, brand), limits.box(plant, brand)
-        self.weakest, edge = box.weakest, box.strong_edge(path)
-        paths = {"own": [path], "held": [path, *edge] if limits.robust else [path], "edge": edge}
 
-        def responses(plants: str, grid: SampledPath) -> Response:
-            return np.array([sampled_response(plant, one, grid) for one in paths[plants]])
-
-        self.held, self.edge = responses("held", self.grid), responses("edge", self.grid)
-        # A PID's response is known at any frequency, so its limit is found on a grid that suits the longest delay.
-        self.fine = grid_for(plant, edge[-1], self.grid.period, extra_delay=path.response_time)
-        self.on_fine_grid = {plants: responses(plants, self.fine) for plants in paths}
+def _by_ratio(path: ProcessPath, period: float) -> Floats:
+    """Frequencies at an even ratio, and then at an even step that follows the delay's turning phase."""
+    lowest, nyquist = 1e-3 / (path.response_time + period), math.pi / period
+    ratios = np.geomspace(lowest, nyquist, round(LINES_A_DECADE * math.log10(nyquist / lowest)))
+    return np.union1d(ratios, np.linspace(0, nyquist, round(4 * path.delay / period) + 2)[1:])

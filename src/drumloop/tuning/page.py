@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Rectangle
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
-from drumloop.analysis.margins import valve_path
+from drumloop.analysis.margins import phase_of, valve_path
 from drumloop.config.files import to_toml
 from drumloop.pages.page import COLOURS, Plot, plot_style, svg, write_page
 from drumloop.storage import PathLike
@@ -23,6 +23,7 @@ def write_tuning(tuning: Tuning, curves: Curves, path: PathLike) -> None:
         path,
         "tuning/tuning.html",
         tuning=tuning,
+        trust=tuning.limits.trust,
         seeds=CHECK_SEEDS,
         is_pid=tuning.settings.feedback_is_pid,
         verdict=tuning.sentences(),
@@ -85,12 +86,12 @@ def _draw_plants(axes: Any, tuning: Tuning, region: PlantRegion) -> None:
 
 
 def _draw_gains(axes: Any, tuning: Tuning, region: GainRegion) -> None:
-    axes.fill_between(region.ti, region.stable, color=STABLE, label="stable")
-    axes.fill_between(region.ti, region.stable_over_box, color=STABLE_OVER_BOX, label="stable over the box")
-    axes.fill_between(region.ti, region.within_ms, color=WITHIN, label=f"Ms under {tuning.limits.ms:g}")
+    axes.fill_between(region.ti, *region.stable, color=STABLE, label="stable")
+    axes.fill_between(region.ti, *region.stable_over_box, color=STABLE_OVER_BOX, label="stable over the box")
+    axes.fill_between(region.ti, *region.within_ms, color=WITHIN, label=f"Ms under {tuning.limits.ms:g}")
     axes.plot(tuning.ti, tuning.kp, "ko", markersize=4, label=TUNED)
     axes.set(xscale="log", xlabel="Ti, s", ylabel="Kp", xlim=region.ti[[0, -1]])
-    axes.set_ylim(0, 1.45 * max(region.stable, key=abs))
+    axes.set_ylim(0, 1.45 * max(region.stable[1], key=abs))
     _plain_ticks(axes.xaxis)
     axes.legend(loc="upper left", ncols=2)
 
@@ -105,7 +106,7 @@ def _responses_svg(tuning: Tuning, curves: Curves) -> Markup:
     omega = curves.omega[start:]
     for name, loop in curves.loops.items():
         size.loglog(omega, np.abs(loop[start:]))
-        phase.semilogx(omega, np.degrees(np.unwrap(np.angle(loop[start:]))))
+        phase.semilogx(omega, np.degrees(phase_of(loop)[start:]))
         nyquist.plot(loop.real, loop.imag, label=name)
     size.axhline(1, color="black", linewidth=0.6)
     phase.axhline(-180, color="black", linewidth=0.6)

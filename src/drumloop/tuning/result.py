@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from statistics import geometric_mean
 from typing import Any, NamedTuple
 
-from drumloop.analysis.margins import Box, Margins, on_plant, valve_path, worst, worst_in
+from drumloop.analysis.box import Box
+from drumloop.analysis.margins import Margins, loop_through, on_plant, valve_path, worst, worst_in
 from drumloop.analysis.quality import BatchRules
 from drumloop.comparison.outcomes import Outcome, run_scenarios
 from drumloop.control.controller import Controller
@@ -17,13 +18,18 @@ from drumloop.simulation.plant import Plant
 from drumloop.simulation.scenario import Scenario
 from drumloop.simulation.settling import settled
 from drumloop.tuning.knobs import PER_BRAND, with_values
-from drumloop.tuning.limits import BOX_MS, Limits, Robustness
+from drumloop.tuning.limits import BOX_MS, WIDENING, Limits, Robustness
 from drumloop.tuning.rules import by_rules
 from drumloop.tuning.tuner import Tuner
 
 CHECK_SEEDS = 20
 TUNED, PRESENT = "tuned", "present"
-_LIMITS = {"ms": "the limit on Ms", "travel": "the limit on travel", "box": "stability over the box"}
+_LIMITS = {
+    "ms": "the limit on Ms",
+    "travel": "the limit on travel",
+    "box": "stability over the box",
+    "intervals": "the model's intervals",
+}
 _SHOWN = (*PER_BRAND, "limit", "smoothing", "move_penalty", "drift")
 
 
@@ -50,7 +56,10 @@ class Tuning(Result):
     margins: Mapping[str, Margins]  # per brand
     boxes: Mapping[str, Box]
     box_margins: Mapping[str, Margins]
-    binding: tuple[str, ...]  # the limits that hold the result back: "ms", "travel", "box"
+    interval_ms: Mapping[str, float]  # the largest over each identified brand's widened intervals
+    least_gain: float  # the share of the plant's gain below which the loop is unstable, or 0
+    outside_limits: frozenset[str]  # the candidates that break one
+    binding: tuple[str, ...]  # the limits that hold the result back: "ms", "travel", "box", "intervals"
     problem: str | None  # which limit could not be met, if any
     candidates: Mapping[str, Candidate]  # the tuned controller, the present one, and each rule
     outcomes: tuple[Outcome, ...]  # of the candidates
@@ -89,24 +98,34 @@ class Tuning(Result):
         return runs_figure(replace(excerpt, outlet=outlets), self.plant.recipe)
 
     def _data(self) -> Mapping[str, Any]:
-        brands = {
+        brands: dict[str, dict[str, Any]] = {
             brand: {
                 **values,
                 "margins": self.margins[brand]._asdict(),
-                "box": self.boxes[brand],
+                "box": self.boxes[brand].to_dict(),
                 "box_margins": self.box_margins[brand]._asdict(),
             }
             for brand, values in self.brands.items()
         }
+        for brand, ms in self.interval_ms.items():
+            brands[brand]["interval_ms"] = ms
         limits = {"ms": self.limits.ms, "travel": self.limits.travel, "robust": self.limits.robust}
         candidates = {name: one._asdict() for name, one in self.candidates.items()}
         details = {"limits": limits, "brands": brands, "candidates": candidates, "simulated": True}
-        return {**self.values, **self._values("period", "ms", "binding", "problem"), **details}
+        if self.least_gain:
+            details["least_gain"] = self.least_gain
+        return {
+            **self.limits.trust.data(),
+            **self.values,
+            **self._values("period", "ms", "binding", "problem"),
+            **details,
+        }
 
     def _summary(self) -> Summary:
         is_one_set = all(own == self.values for own in self.brands.values())
         brands = {"all": self.values} if is_one_set else self.brands
         candidates = self.candidates.values()
+        yield from self.limits.trust.summary()
         yield TextTable(["Brand", *self.values], [[brand, *own.values()] for brand, own in brands.items()])
         rows = [[f"IAE, {name}", *(one.iae[name] for one in candidates)] for name in self.candidates[TUNED].iae]
         rows.append(["Most travel", *(max(one.travel.values()) for one in candidates)])
@@ -128,11 +147,17 @@ class Tuning(Result):
             f"Least margins: gain {nominal.gain:.2f}, phase {nominal.phase:.0f} degrees, delay {nominal.delay:.3g} s.",
             f"Over {self._box()} it " + (f"is stable, with Ms at most {box.ms:.2f}." if box.stable else "is UNSTABLE."),
         ]
+        if self.least_gain:
+            lines.append(
+                f"It is also unstable below {self.least_gain:.0%} of the plant's gain, so a valve that saturates for "
+                "long can make it swing."
+            )
+        lines += map(self._over_intervals, self.interval_ms)
         if self.problem:
             lines.insert(0, self.problem)
         elif self.binding:
             lines.append(f"What holds it back: {' and '.join(_LIMITS[name] for name in self.binding)}.")
-        rules = [name for name in self.candidates if name not in (TUNED, PRESENT) and self._keeps_limits(name)]
+        rules = [name for name in self.candidates if name not in (TUNED, PRESENT) and name not in self.outside_limits]
         return lines + [self._against(name, name) for name in rules if self._ratio(name, "iae") > 1]
 
     def _ratio(self, name: str, score: str) -> float:
@@ -140,21 +165,25 @@ class Tuning(Result):
         own, other = (getattr(self.candidates[one], score).values() for one in (TUNED, name))
         return geometric_mean(a / b if a and b else 1.0 for a, b in zip(own, other, strict=True))
 
-    def _keeps_limits(self, name: str) -> bool:
-        candidate, limits = self.candidates[name], self.limits
-        travels_too_far = limits.travel and max(candidate.travel.values()) > limits.travel
-        return candidate.ms <= limits.ms and candidate.stable_over_box and not travels_too_far
+    def _over_intervals(self, brand: str) -> str:
+        verdict = self.limits.trust.brands[brand].evidence.verdict
+        whose = f"brand {brand}" if len(self.brands) > 1 else "the model"
+        return (
+            f"Over {WIDENING[verdict]:g} times the intervals of {whose}, Ms is at most {self.interval_ms[brand]:.2f}; "
+            f"the limit there is {self.limits.ms_over_intervals(brand):.3g}."
+            + ("" if verdict == "good" else f" The gains are cautious, since the model is {verdict}.")
+        )
 
     def _against(self, name: str, label: str) -> str:
         iae, travel = (_change(self._ratio(name, score)) for score in ("iae", "travel"))
-        excuse = "" if self._keeps_limits(name) else " (outside the limits)"
+        excuse = " (outside the limits)" if name in self.outside_limits else ""
         return f"Against {label}{excuse}, on {CHECK_SEEDS} fresh seeds, the IAE is {iae} and the travel {travel}."
 
     def _box(self) -> str:
         box, *others = set(self.boxes.values())
-        if others:
-            return "each brand's box of gain and delay"
-        return "gains of {:.3g} to {:.3g} and delays of {:.3g} to {:.3g} s".format(*box.gain, *box.delay)
+        ranges = "gains of {:.3g} to {:.3g} and delays of {:.3g} to {:.3g} s".format(*box.gain, *box.delay)
+        lags = ", with the lags anywhere in their intervals," if self.interval_ms else ""
+        return ("each brand's box of gain and delay" if others else ranges) + lags
 
 
 def _change(ratio: float) -> str:
@@ -176,7 +205,7 @@ def checked(tuner: Tuner) -> Tuning:
         name: Candidate(
             _values(controller, first),
             robustness.ms(controller),
-            robustness.slack(controller)["box"] > -1 / BOX_MS,
+            math.isfinite(robustness.ms(controller, "box")),
             {one.scenario.name: one.mean(name).iae for one in outcomes},
             {one.scenario.name: one.mean(name).travel for one in outcomes},
         )
@@ -188,6 +217,13 @@ def checked(tuner: Tuner) -> Tuning:
     ms, box_ms = candidates[TUNED].ms, max(one.ms for one in box_margins.values())
     binds = {"ms": ms > 0.99 * limits.ms, "travel": limits.travel and travel > 0.8 * limits.travel}
     binds["box"] = box_ms > 0.9 * BOX_MS
+    strain = robustness.strain(tuned, "intervals")
+    binds["intervals"] = strain > 0.99
+    outside = [
+        name
+        for name, one in candidates.items()
+        if not _keeps_limits(one, limits) or robustness.strain(controllers[name], "intervals") > 1
+    ]
     return Tuning(
         plant=plant,
         settings=settings.model_copy(update={"name": TUNED}),
@@ -198,20 +234,32 @@ def checked(tuner: Tuner) -> Tuning:
         margins=on_plant(tuned, plant),
         boxes=boxes,
         box_margins=box_margins,
+        interval_ms={
+            brand: Robustness(plant, [brand], limits, tuned).ms(tuned, "intervals") for brand in limits.trust.brands
+        },
+        least_gain=max(loop_through(tuned, plant, brand).least_gain() for brand in plant.brands) * math.isfinite(ms),
+        outside_limits=frozenset(outside),
         binding=tuple(name for name in binds if binds[name]),
-        problem=_problem(limits, ms, box_ms, travel, busiest),
+        problem=_problem(limits, ms, box_ms, strain, travel, busiest),
         candidates=candidates,
         outcomes=outcomes,
         other_brands=other_brands,
     )
 
 
-def _problem(limits: Limits, ms: float, box_ms: float, travel: float, busiest: str) -> str | None:
+def _keeps_limits(candidate: Candidate, limits: Limits) -> bool:
+    travels_too_far = limits.travel and max(candidate.travel.values()) > limits.travel
+    return candidate.ms <= limits.ms and candidate.stable_over_box and not travels_too_far
+
+
+def _problem(limits: Limits, ms: float, box_ms: float, strain: float, travel: float, busiest: str) -> str | None:
     if ms > limits.ms:
         mend = "The predictor is too far from the plant file: use the two from one log."
         return f"The limit on Ms cannot be met: the least found is {ms:.3g}, over {limits.ms:g}. {mend}"
     if not math.isfinite(box_ms):
         return "No setting is stable over the whole box. Narrow it with --gain-range or --delay-range."
+    if strain > 1:
+        return "No setting keeps Ms within its limit over the model's intervals. Identify a better model, or tune pid."
     if limits.travel is not None and travel > limits.travel:
         return (
             f"The limit on valve travel cannot be met: the calmest setting found that still controls travels "

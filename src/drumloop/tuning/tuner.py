@@ -14,13 +14,14 @@ from drumloop.simulation.plant import Plant
 from drumloop.simulation.scenario import BrandChange, Scenario
 from drumloop.simulation.settling import settled
 from drumloop.tuning.knobs import PER_BRAND, Knobs, Point, Values, with_values
-from drumloop.tuning.limits import BOX_MS, Limits, Robustness
+from drumloop.tuning.limits import Limits, Robustness
 from drumloop.tuning.search import FIRST_SEED, Found, Search, Trials
 
 TRAVEL_AIM, TRAVEL_SEEDS = 0.985, 25
 LIMIT_SHARES = (0.05, 0.1, 0.2, 0.3, 0.5)  # of the valve's span
 WORTH_CHANGING = 0.005
 MS_CLEARANCE = 3e-4  # more than a frequency grid can miss of a peak
+MOST_STRAIN = {"ms": 1 - MS_CLEARANCE, "intervals": 1 - MS_CLEARANCE, "box": 1.5}  # the box's Ms is only a rough aim
 
 
 @dataclass(frozen=True)
@@ -127,8 +128,7 @@ def _rounded(knobs: Knobs, values: Mapping[str, float]) -> Values:
     for step in range(20):
         rounded[knobs.strength] = float(f"{values[knobs.strength] / (1 + 5e-4 * step**2):.4g}")
         controller = knobs.build(rounded)
-        is_stable = robustness.slack(controller)["box"] > -0.1 / BOX_MS
-        if is_stable and robustness.ms(controller) <= robustness.limits.ms * (1 - MS_CLEARANCE):
+        if all(robustness.strain(controller, limit) <= most for limit, most in MOST_STRAIN.items()):
             break
     return rounded
 
