@@ -62,7 +62,7 @@ def valve_path(plant: Plant, brand: str) -> ProcessPath:
 def grid_for(plant: Plant, path: ProcessPath, period: float, extra_delay: float = 0.0) -> SampledPath:
     """`path` and the probe, about as a controller of this period sees them. Its grid is fine enough for that loop."""
     lag = (path.delay + plant.outlet.lag + extra_delay) / period + 0.5
-    return SampledPath(path.gain, float(pole(path.time_constant, period)), lag, period)
+    return replace(SampledPath.of(path, period), lag=lag)
 
 
 def sampled_response(plant: Plant, path: ProcessPath, omega: Floats, period: float, window: int = 0) -> Response:

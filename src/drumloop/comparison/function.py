@@ -1,6 +1,7 @@
 """`compare`."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,11 @@ from drumloop.comparison.outcomes import run_scenarios
 from drumloop.comparison.result import Comparison
 from drumloop.config.load import Source, listed, named_apart
 from drumloop.control.build import DEFAULT_CONTROLLERS, load_controller
-from drumloop.errors import InputError
+from drumloop.control.controller import Controller
+from drumloop.errors import InputError, UnsuitedController
 from drumloop.progress import OnProgress, reports_progress
 from drumloop.runs.commissioning import PredictorSource, build_controllers
-from drumloop.simulation.plant import load_plant
+from drumloop.simulation.plant import Plant, load_plant
 from drumloop.simulation.scenario import default_scenarios, load_scenario
 from drumloop.storage import PathLike, check_report_folder
 
@@ -73,17 +75,35 @@ def compare(
     fitted = [one.fitted_to(loaded) for one in possible or wanted]  # with none possible, this refuses the first
     bounds = read_limits(limits or {}, [one.name for one in fitted], loaded)
     rules = BatchRules.of(loaded, batch)
-    built = build_controllers(loaded, _contenders(controllers, old), predictor)
+    built, unsuited = _build_suited(loaded, _contenders(controllers, old), predictor, old is not None)
     outcomes = run_scenarios(loaded, fitted, built, seeds, rules)
     old_name = None if old is None else built[0].name
     trust = Trust.of(loaded, predictor)
-    comparison = Comparison(loaded, trust, built, outcomes, seeds, rules, skipped, bounds, old_name, runs, lang)
+    comparison = Comparison(loaded, trust, built, outcomes, seeds, rules, skipped, unsuited, bounds, old_name, runs, lang)
     if out is None:
         return comparison
     from drumloop.comparison.page import REPORT, SCORES, write_comparison
 
     write_comparison(comparison, Path(out))
     return comparison.with_files(scores=Path(out) / SCORES, report=Path(out) / REPORT)
+
+
+def _build_suited(
+    plant: Plant, contenders: list[Any], predictor: PredictorSource, has_old: bool
+) -> tuple[list[Controller], dict[str, str]]:
+    """The controllers that can work on this plant, and why each of the others cannot. The old one is needed."""
+    with suppress(UnsuitedController):
+        return build_controllers(plant, contenders, predictor), {}
+    built, unsuited = [], {}
+    for settings in contenders:
+        try:
+            built += build_controllers(plant, [settings], predictor)
+        except UnsuitedController as refusal:
+            is_old, is_last = has_old and settings is contenders[0], settings is contenders[-1]
+            if is_old or (is_last and len(built) == has_old):
+                raise
+            unsuited[settings.name] = str(refusal)
+    return built, unsuited
 
 
 def _contenders(controllers: Source | Sequence[Source], old: Source | None) -> list[Any]:

@@ -64,6 +64,7 @@ class Comparison(Result):
     seeds: int
     rules: BatchRules
     skipped: Mapping[str, str]  # each scenario that the plant cannot have, and why
+    unsuited: Mapping[str, str]  # each controller that cannot work on it, and why
     limits: tuple[Limit, ...]
     old: str | None  # the controller that the line runs today
     runs: int  # of the robustness sweep
@@ -180,12 +181,15 @@ class Comparison(Result):
             for one in self.findings
         ]
         own = ("results", "passed", "old", "quality", "fingerprint", "seeds", "skipped")
-        judged = {"best": self.verdict.best, "verdict": sentences(self, self.lang), "limits": findings}
+        judged: dict[str, Any] = {"best": self.verdict.best, "verdict": sentences(self, self.lang), "limits": findings}
+        if self.unsuited:
+            judged["unsuited"] = self.unsuited
         return self.trust.data() | self._values(*own) | judged | {"robustness": self.robustness.rows, "simulated": True}
 
     def _summary(self) -> Summary:
         yield from self.trust.summary(self.lang)
         yield from (f"Skipped {name}: {reason}" for name, reason in self.skipped.items())
+        yield from (f"Skipped {name}: {reason}" for name, reason in self.unsuited.items())
         groups = overview(self, Words()).groups.values()
         rows = [[name, *(cell.text for cell in cells)] for group in groups for name, cells in group.items()]
         yield TextTable(["Simulated IAE", *self.controllers], rows)

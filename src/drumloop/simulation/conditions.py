@@ -131,7 +131,9 @@ class Conditions:
         gain = gain * signals.values["valve_gain"]
         if plant.kind == "drum":
             gain = gain * np.sqrt(np.maximum(signals.values[STEAM], 0.0) / self._nominal(STEAM))
-        time_constant, second = (one * mismatch.time_constant for one in self._lags(self._brands))
+        time_constant, second = self._lags(self._brands)
+        time_constant = time_constant * mismatch.time_constant
+        second = second * (mismatch.second_time_constant or mismatch.time_constant)
         lag = signals.full(sample_lag(self._delay, time_constant, step))
         sensor = draw_sensor(OUTLET, plant.outlet, self.setpoint, self.scenario, self.timeline, self._random)
         if self.stopped.any():

@@ -55,7 +55,7 @@ class Uncertainty(NamedTuple):
         ranges = {name: (low * about[name], high * about[name]) for name, (low, high) in factors.items()}
         stiction = plant.valve.stiction if own.stiction is None else own.stiction
         ranges["stiction"] = (stiction, max(stiction, 0.01 * plant.recipe.span))
-        ranges["late"] = (own.late, own.late + plant.first.path.response_time / 11 if plant.signals else own.late)
+        ranges["late"] = (own.late, own.late + plant.time_scale / 11 if plant.signals else own.late)
         if extra_delay and "delay" not in asked:
             ranges["extra_delay"] = (0.0, extra_delay)
         return cls(**ranges | {name: _checked(name, one) for name, one in asked.items()})

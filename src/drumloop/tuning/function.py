@@ -23,6 +23,7 @@ from drumloop.threads import one_thread
 from drumloop.tuning.curves import curves_of
 from drumloop.tuning.limits import Limits
 from drumloop.tuning.result import Tuning, checked
+from drumloop.tuning.rules import SHARPEST_DERIVATIVE
 from drumloop.tuning.tuner import Tuner
 
 LEAST_MS, MOST_MS = 1.05, 4.0
@@ -145,9 +146,9 @@ def _with_period(settings: ControllerSettings, plant: Plant, limits: Limits) -> 
     if not is_free or plant.kind == "drum" or limits.is_plain(plant) or not limits.trust.allows_sign_off:
         return settings
     paths = [brand.path for brand in plant.brands.values()]
-    by_delay = (min(path.delay for path in paths) + plant.outlet.lag) / PERIODS_A_DELAY
+    by_delay = (min(path.delay + path.faster / SHARPEST_DERIVATIVE for path in paths) + plant.outlet.lag) / PERIODS_A_DELAY
     by_response = max(path.response_time for path in paths) / MOST_PERIODS_A_RESPONSE
-    samples = max(math.floor(by_delay / plant.sample_time), math.ceil(by_response / plant.sample_time))
+    samples = max(math.floor(by_delay / plant.sample_time), math.ceil(by_response / plant.sample_time), 1)
     return settings.model_copy(update={"period": samples * plant.sample_time})
 
 

@@ -88,7 +88,7 @@ class Robustness:
     def __init__(self, plant: Plant, brands: Sequence[str], limits: Limits, like: Controller) -> None:
         """Every controller that it judges must have the period and the model of `like`."""
         self.limits = limits
-        self._period, self._integrating = like.model.period, plant.first.path.integrating
+        self._period, self._integrating = like.model.period, plant.integrating
         self._is_plain = limits.is_plain(plant)
         self._families = [one for brand in brands for one in _families(plant, brand, limits, like)]
 
