@@ -14,8 +14,9 @@ import numpy as np
 import drumloop
 
 sys.path.insert(0, str(Path(__file__).parent / "loops"))
-from plants import Plant
 from reference import Pid, TrueLoop
+
+from plants import Plant
 
 
 def random_plant(random, integrating):

@@ -23,6 +23,7 @@ class Identified(NamedTuple):
 
     path: ProcessPath
     evidence: Evidence
+    sample_time: float
 
     @property
     def gain_share(self) -> float:
@@ -35,7 +36,8 @@ class Identified(NamedTuple):
 
     def seconds(self, name: str) -> float:
         """The interval of a time, as far as a box follows it."""
-        return min(float(getattr(self.evidence.intervals, name)), WIDEST_BOX * self.path.response_time)
+        widest = WIDEST_BOX * max(self.path.response_time, 10 * self.sample_time)
+        return min(float(getattr(self.evidence.intervals, name)), widest)
 
     def describe(self, say: Words) -> str:
         def stated(name: str, key: str) -> str:
@@ -59,7 +61,11 @@ class Trust:
     def of(cls, plant: Plant | None, predictor: PathLike | Predictor | None = None) -> "Trust":
         """The word of the user's predictor, unless the plant file's is worse: that is what gets simulated."""
         written = plant.brands if plant else {}
-        brands = {name: Identified(one.path, one.identified) for name, one in written.items() if one.identified}
+        brands = {
+            name: Identified(one.path, one.identified, plant.sample_time)
+            for name, one in written.items()
+            if plant and one.identified
+        }
         if predictor is None:
             return cls(brands)
         learnt = predictor if isinstance(predictor, Predictor) else load_predictor(predictor)
@@ -68,7 +74,7 @@ class Trust:
             if name not in models or (evidence := models[name].identified) is None:
                 continue
             if name not in brands or GRADES.index(evidence.verdict) >= GRADES.index(brands[name].evidence.verdict):
-                brands[name] = Identified(models[name].paths[0], evidence)
+                brands[name] = Identified(models[name].paths[0], evidence, learnt.sample_time)
         return cls(brands)
 
     @property

@@ -79,7 +79,9 @@ def compare(
     outcomes = run_scenarios(loaded, fitted, built, seeds, rules)
     old_name = None if old is None else built[0].name
     trust = Trust.of(loaded, predictor)
-    comparison = Comparison(loaded, trust, built, outcomes, seeds, rules, skipped, unsuited, bounds, old_name, runs, lang)
+    comparison = Comparison(
+        loaded, trust, built, outcomes, seeds, rules, skipped, unsuited, bounds, old_name, runs, lang
+    )
     if out is None:
         return comparison
     from drumloop.comparison.page import REPORT, SCORES, write_comparison

@@ -189,7 +189,7 @@ class Comparison(Result):
     def _summary(self) -> Summary:
         yield from self.trust.summary(self.lang)
         yield from (f"Skipped {name}: {reason}" for name, reason in self.skipped.items())
-        yield from (f"Skipped {name}: {reason}" for name, reason in self.unsuited.items())
+        yield from (f"Skipped: {reason}" for reason in self.unsuited.values())
         groups = overview(self, Words()).groups.values()
         rows = [[name, *(cell.text for cell in cells)] for group in groups for name, cells in group.items()]
         yield TextTable(["Simulated IAE", *self.controllers], rows)

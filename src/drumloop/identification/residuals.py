@@ -59,7 +59,9 @@ def examine(solution: Solution) -> tuple[list[Suspect], Solution]:
     if sticking.evidence > 0 and any(one.evidence > 0 and one.matters for one in found.values()):
         # Its terms can mimic much else, so it has to hold as a whole: the paths, fed by that stem alone.
         band, unstuck = with_stiction(solution)
-        found["stiction"] = replace(sticking, evidence=solution.cost - unstuck.cost - BARS["stiction"].price, where=band)
+        found["stiction"] = replace(
+            sticking, evidence=solution.cost - unstuck.cost - BARS["stiction"].price, where=band
+        )
     borne_out = sorted((one for one in found.values() if one.evidence > 0), key=lambda one: -one.evidence)
     if not borne_out or not borne_out[0].matters or borne_out[0].cause == "shape":
         return borne_out, solution

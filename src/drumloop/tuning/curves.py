@@ -77,13 +77,13 @@ def curves_of(tuner: Tuner) -> Curves:
 
 def _trade_off(tuner: Tuner) -> tuple[list[float], list[Controller]]:
     """A short search at each limit, from the tuned point."""
-    settings, point = tuner.tuned
+    settings, [first, *_] = tuner.tuned
     found = {tuner.limits.ms: tuner.build(settings)}
     others = [ms for ms in TRADE_OFF_MS if abs(ms - tuner.limits.ms) > 0.04]
     with progress_of("Tuning at other limits", len(others)) as advance:
         for ms in others:
             knobs = tuner.knobs(settings, tuner.groups[0], replace(tuner.limits, ms=ms))
-            found[ms] = knobs.build(tuner.search(knobs).best([knobs.starts()[0], point], effort=0.3).values)
+            found[ms] = knobs.build(tuner.search(knobs).best([knobs.starts()[0], first.point], effort=0.3).values)
             advance(1)
     return sorted(found), [found[ms] for ms in sorted(found)]
 

@@ -83,11 +83,14 @@ def tune(
     limits = _limits(loaded, settings.ms if ms is None else ms, travel, robust, gain_range, delay_range)
     limits = replace(limits, trust=Trust.of(loaded, predictor))
     _require_known(limits)
-    settings = _with_period(settings, loaded, limits)
+    is_quick = _may_be_quick(settings, loaded, limits)
+    if is_quick and settings.period is None and not settings.uses_network:
+        settings = settings.model_copy(update={"period": _quick_period(loaded)})
     schedule = _is_schedule(loaded, settings, per_brand, robust)
     fitted = _scenarios(loaded, settings, listed(scenarios))
     [present] = build_controllers(loaded, [settings], predictor)
-    tuner = Tuner(loaded, present, fitted, limits, schedule, pi or not getattr(settings, "has_derivative", True))
+    pi_only = pi or not getattr(settings, "has_derivative", True)
+    tuner = Tuner(loaded, present, fitted, limits, schedule, pi_only, keeps_quick=is_quick and not listed(scenarios))
     tuning = checked(tuner)
     if out is not None and tuning.passed:
         _write(out, tuning, plant)
@@ -140,16 +143,20 @@ def _require_known(limits: Limits) -> None:
             )
 
 
-def _with_period(settings: ControllerSettings, plant: Plant, limits: Limits) -> ControllerSettings:
-    """A PID whose file sets no period gets one that adds little to the dead time."""
-    is_free = settings.period is None and settings.feedback_is_pid and not settings.uses_network
-    if not is_free or plant.kind == "drum" or limits.is_plain(plant) or not limits.trust.allows_sign_off:
-        return settings
+def _may_be_quick(settings: ControllerSettings, plant: Plant, limits: Limits) -> bool:
+    """Whether it is a PID that is to come near the best one against a load. That takes a model to rely on."""
+    is_plain = plant.kind == "drum" or limits.is_plain(plant)
+    return settings.feedback_is_pid and not is_plain and limits.trust.allows_sign_off
+
+
+def _quick_period(plant: Plant) -> float:
+    """One that adds little to the dead time."""
     paths = [brand.path for brand in plant.brands.values()]
-    by_delay = (min(path.delay + path.faster / SHARPEST_DERIVATIVE for path in paths) + plant.outlet.lag) / PERIODS_A_DELAY
+    unavoidable = min(path.delay + path.faster / SHARPEST_DERIVATIVE for path in paths) + plant.outlet.lag
+    by_delay = unavoidable / PERIODS_A_DELAY
     by_response = max(path.response_time for path in paths) / MOST_PERIODS_A_RESPONSE
     samples = max(math.floor(by_delay / plant.sample_time), math.ceil(by_response / plant.sample_time), 1)
-    return settings.model_copy(update={"period": samples * plant.sample_time})
+    return samples * plant.sample_time
 
 
 def _is_schedule(plant: Plant, settings: Any, asked: bool | None, robust: bool) -> bool:

@@ -20,9 +20,9 @@ from drumloop.simulation.plant import Plant
 from drumloop.tuning.window import Bound, gain_window
 
 BOX_MS = 8.0  # "stable over the box", with something to spare
-# One truth in twenty lies outside a 95% interval, and more where the model's structure is in doubt.
-WIDENING = {"good": 1.5, "weak": 2.0, "unusable": 3.0}
-GOOD_ALLOWANCE = 1.15  # times the limit on Ms, over a good model's widened intervals
+# Where the model's structure is in doubt, the truth often lies outside its intervals.
+WIDENING = {"good": 1.0, "weak": 1.5, "unusable": 2.0}
+GOOD_ALLOWANCE = 1.125  # times the limit on Ms, at the worst corner of a good model's intervals
 LEAST_DOUBT = 0.15  # of each value of a model that is not good, however narrow its intervals
 LINES_A_DECADE = 60
 
@@ -57,11 +57,12 @@ class Limits:
 
 def _doubted(identified: Identified) -> Identified:
     """What makes a model weak also biases it, and its intervals do not show that. A lag may hide some dead time."""
-    path, evidence = identified
+    path, evidence = identified.path, identified.evidence
     least = {name: LEAST_DOUBT * abs(getattr(path, name)) for name in vars(evidence.intervals)}
-    least["delay"] += LEAST_DOUBT * (path.time_constant / 10 + path.second_time_constant)
+    hidden = LEAST_DOUBT * (path.time_constant / 5 + path.second_time_constant)
+    least["delay"] = max(least["delay"] + hidden, identified.seconds("response_time") / 4)
     intervals = Intervals(**{name: max(one, least[name]) for name, one in vars(evidence.intervals).items()})
-    return Identified(path, replace(evidence, intervals=intervals))
+    return identified._replace(evidence=replace(evidence, intervals=intervals))
 
 
 def _within(ends: Range, outer: Range | None) -> Range:
@@ -90,7 +91,9 @@ class Robustness:
         self.limits = limits
         self._period, self._integrating = like.model.period, plant.integrating
         self._is_plain = limits.is_plain(plant)
-        self._families = [one for brand in brands for one in _families(plant, brand, limits, like)]
+        by_brand = [list(_families(plant, brand, limits, like)) for brand in brands]
+        self._nominal = [families[0] for families in by_brand]
+        self._families = [one for families in by_brand for one in families]
 
     def ms(self, controller: Controller, limit: str = "ms") -> float:
         """The figure that a limit is on. That of "ms" is on the plant file, and over the box if that was asked for."""
@@ -104,6 +107,15 @@ class Robustness:
         grid, sound = controller.model.paths[family.place], is_sound(controller, family.place)
         loops = controller.feedback[family.place] * family.on_grid
         return max(Loop(grid, loop, sound, self._integrating).ms(family.weakest) for loop in loops)
+
+    def load_iae(self, controller: Controller) -> float:
+        """After a unit step at the valve, with no noise and no limits on the valve. It is the worst brand's."""
+        errors = []
+        for one in self._nominal:
+            grid, [plant] = controller.model.paths[one.place], one.on_grid
+            error = plant / (1 + controller.feedback[one.place] * plant) / (1 - grid.z_inverse)
+            errors.append(grid.period * np.abs(np.fft.irfft(error)).sum())
+        return float(max(errors))
 
     def slack(self, controller: Controller) -> float:
         """By how much the loops clear the nearest of their circles. It is quick, and as coarse as their grid."""
@@ -127,6 +139,7 @@ class Robustness:
 
 
 def _families(plant: Plant, brand: str, limits: Limits, like: Controller) -> Iterator[Family]:
+    """The plant file's own path comes first."""
     place, period = list(plant.brands).index(brand), like.model.period
     path, box = valve_path(plant, brand), limits.box(plant, brand)
     edge = box.strong_edge(path)

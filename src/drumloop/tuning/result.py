@@ -29,6 +29,7 @@ _LIMITS = {
     "travel": "the limit on travel",
     "box": "stability over the box",
     "intervals": "the model's intervals",
+    "noise": "the probe's noise",
 }
 _SHOWN = (*PER_BRAND, "limit", "smoothing", "move_penalty", "drift")
 
@@ -58,8 +59,9 @@ class Tuning(Result):
     box_margins: Mapping[str, Margins]
     interval_ms: Mapping[str, float]  # the largest over each identified brand's widened intervals
     least_gain: float  # the share of the plant's gain below which the loop is unstable, or 0
+    noise_price: float  # above 1 where the probe's noise forbade a quicker loop: the load IAE over that loop's
     outside_limits: frozenset[str]  # the candidates that break one
-    binding: tuple[str, ...]  # the limits that hold the result back: "ms", "travel", "box", "intervals"
+    binding: tuple[str, ...]  # the limits that hold the result back: "ms", "travel", "box", "intervals", "noise"
     problem: str | None  # which limit could not be met, if any
     candidates: Mapping[str, Candidate]  # the tuned controller, the present one, and each rule
     outcomes: tuple[Outcome, ...]  # of the candidates
@@ -153,6 +155,11 @@ class Tuning(Result):
                 "long can make it swing."
             )
         lines += map(self._over_intervals, self.interval_ms)
+        if self.noise_price > 1:
+            lines.append(
+                f"With a quiet probe, stronger gains would lower a load's IAE by {1 - 1 / self.noise_price:.0%}. "
+                "With this one they did worse."
+            )
         if self.problem:
             lines.insert(0, self.problem)
         elif self.binding:
@@ -168,11 +175,12 @@ class Tuning(Result):
     def _over_intervals(self, brand: str) -> str:
         verdict = self.limits.trust.brands[brand].evidence.verdict
         whose = f"brand {brand}" if len(self.brands) > 1 else "the model"
-        return (
-            f"Over {WIDENING[verdict]:g} times the intervals of {whose}, Ms is at most {self.interval_ms[brand]:.2f}; "
-            f"the limit there is {self.limits.ms_over_intervals(brand):.3g}."
-            + ("" if verdict == "good" else f" The gains are cautious, since the model is {verdict}.")
-        )
+        ms, limit = self.interval_ms[brand], self.limits.ms_over_intervals(brand)
+        found = f"Ms is at most {ms:.2f}; the limit there is {limit:.3g}."
+        if verdict == "good":
+            return f"Over the intervals of {whose}, {found}"
+        widened = f"{WIDENING[verdict]:g} times its intervals or more"
+        return f"The gains are cautious, since {whose} is {verdict}. Over {widened}, {found}"
 
     def _against(self, name: str, label: str) -> str:
         iae, travel = (_change(self._ratio(name, score)) for score in ("iae", "travel"))
@@ -194,7 +202,7 @@ def _change(ratio: float) -> str:
 
 def checked(tuner: Tuner) -> Tuning:
     plant, limits = tuner.plant, tuner.limits
-    settings, _ = tuner.tuned
+    settings, finds = tuner.tuned
     named = {TUNED: settings, PRESENT: tuner.present.model.settings, **_baselines(tuner, settings)}
     controllers = {name: tuner.build(one.model_copy(update={"name": name})) for name, one in named.items()}
     tuned, first = controllers[TUNED], next(iter(plant.brands))
@@ -219,6 +227,8 @@ def checked(tuner: Tuner) -> Tuning:
     binds["box"] = box_ms > 0.9 * BOX_MS
     strain = robustness.strain(tuned, "intervals")
     binds["intervals"] = strain > 0.99
+    noise_price = max(one.noise_price for one in finds)
+    binds["noise"] = noise_price > 1
     outside = [
         name
         for name, one in candidates.items()
@@ -238,6 +248,7 @@ def checked(tuner: Tuner) -> Tuning:
             brand: Robustness(plant, [brand], limits, tuned).ms(tuned, "intervals") for brand in limits.trust.brands
         },
         least_gain=max(loop_through(tuned, plant, brand).least_gain() for brand in plant.brands) * math.isfinite(ms),
+        noise_price=noise_price,
         outside_limits=frozenset(outside),
         binding=tuple(name for name in binds if binds[name]),
         problem=_problem(limits, ms, box_ms, strain, travel, busiest),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,8 @@ SAMPLES_PER_SCENARIO, FEWEST_SEEDS, MOST_SEEDS = 6_000, 3, 8
 TRAVEL_PRICE = 0.03  # twice the travel has to buy 2% of the error
 OVERRUN_PRICE = 5.0
 SLOWEST = 0.15  # of the default design's integral gain. A loop below that would meet any limit by doing nothing.
+CALM_ALLOWANCE = 1.05  # times the least load IAE without noise
+NOISE_ALLOWANCE = 1.25  # times the least IAE with it. Beyond that, the noise is driving the valve into its limits.
 TRIALS_PER_KNOB = 40
 
 
@@ -67,6 +69,7 @@ class Found(NamedTuple):
     point: Point
     values: Values
     cost: float
+    noise_price: float = 1.0  # its load IAE over the least, where the probe's noise forbade a quicker loop
 
 
 @dataclass(frozen=True)
@@ -75,18 +78,46 @@ class Search:
     trials: Trials
     most_travel: float | None
     on_trial: Callable[[], None] = lambda: None
+    most_load_iae: float | None = None  # without noise
 
     def best(self, starts: Sequence[Point], effort: float = 1.0) -> Found:
         """The first start sets how slow a loop may be."""
         least_gain = SLOWEST * self._integral_gain(self.knobs.build(self.knobs.values(starts[0])))
+
+        def cost(controller: Controller) -> float:
+            too_slow = max(math.log(least_gain / self._integral_gain(controller)), 0.0)
+            breach = too_slow + 10 * self.knobs.shortfall(controller)
+            total = self.trials.cost(controller, self.most_travel) + 10 * OVERRUN_PRICE * breach
+            if self.most_load_iae:
+                overrun = math.log(self.knobs.robustness.load_iae(controller) / self.most_load_iae)
+                total += OVERRUN_PRICE * max(overrun, 0.0)
+            return total
+
+        return self._least(cost, starts, effort)
+
+    def best_near_quickest(self, starts: Sequence[Point]) -> Found:
+        """The best of those that remove a load almost as well as any can, unless the probe's noise forbids that.
+
+        A scenario lasts for many lags, and a quick loop is done in a few delays. The rest of the run holds only noise,
+        which alone would outweigh the load.
+        """
+        load_iae = self.knobs.robustness.load_iae
+        quickest = self._least(lambda one: math.log(load_iae(one)), starts, 1.0)
+        most, calm = CALM_ALLOWANCE * math.exp(quickest.cost), self.best([*starts, quickest.point])
+        if load_iae(self.knobs.build(calm.values)) <= most:
+            return calm
+        quick = replace(self, most_load_iae=most).best([starts[0], quickest.point])
+        quick_iae, calm_iae = (self.trials.means(self.knobs.build(one.values))[0] for one in (quick, calm))
+        if (quick_iae <= NOISE_ALLOWANCE * calm_iae).all():
+            return quick
+        return calm._replace(noise_price=load_iae(self.knobs.build(calm.values)) / math.exp(quickest.cost))
+
+    def _least(self, cost_of: Callable[[Controller], float], starts: Sequence[Point], effort: float) -> Found:
         names = list(starts[0])
 
         def cost(coordinates: Floats) -> float:
             self.on_trial()
-            controller = self.knobs.build(self.knobs.values(dict(zip(names, coordinates.tolist(), strict=True))))
-            too_slow = max(math.log(least_gain / self._integral_gain(controller)), 0.0)
-            breach = too_slow + 10 * self.knobs.shortfall(controller)
-            return self.trials.cost(controller, self.most_travel) + 10 * OVERRUN_PRICE * breach
+            return cost_of(self.knobs.build(self.knobs.values(dict(zip(names, coordinates.tolist(), strict=True)))))
 
         points = np.array([[one[name] for name in names] for one in starts])
         costs = [cost(point) for point in points]

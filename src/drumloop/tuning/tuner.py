@@ -32,6 +32,7 @@ class Tuner:
     limits: Limits
     per_brand: bool
     pi_only: bool
+    keeps_quick: bool  # against a load, however noisy the probe
 
     @property
     def groups(self) -> list[str | None]:
@@ -63,13 +64,13 @@ class Tuner:
         return Search(knobs, trials, self.limits.travel and TRAVEL_AIM * self.limits.travel)
 
     @cached_property
-    def tuned(self) -> tuple[Any, Point]:
-        """The settings, and the first group's point."""
+    def tuned(self) -> tuple[Any, list[Found]]:
+        """The settings, and what was found for each group."""
         model = self.present.model
         settings = model.settings.model_copy(update={"period": model.period, "ms": self.limits.ms})
         if not self.per_brand and hasattr(settings, "brands"):
             settings = settings.model_copy(update={"brands": {}})
-        searches, points, shift = [], [], Point()
+        searches, finds, shift = [], [], Point()
         with progress_of("Tuning", len(self.groups)) as advance:
             for brand in self.groups:
                 search = replace(self.search(self.knobs(settings, brand, self.limits)), on_trial=lambda: advance(0))
@@ -80,15 +81,15 @@ class Tuner:
                 shift = {name: found.point[name] - one for name, one in starts[0].items()}
                 settings = with_values(settings, _rounded(search.knobs, found.values), brand)
                 searches.append(search)
-                points.append(found.point)
+                finds.append(found)
                 advance(1)
-        return _first_brand_on_top(self._with_best_limit(settings, searches), self.groups[0]), points[0]
+        return _first_brand_on_top(self._with_best_limit(settings, searches), self.groups[0]), finds
 
     def _within_travel(self, search: Search, starts: list[Point]) -> Found:
         """A few seeds misjudge the travel by some per cent, so the aim is corrected on more of them."""
-        found = search.best(starts)
         if search.most_travel is None:
-            return found
+            return search.best_near_quickest(starts) if self.keeps_quick else search.best(starts)
+        found = search.best(starts)
         # A PI meets a limit on travel with ease, and a search that starts there stays there.
         with_derivative = [one for one in starts if one.get("td") == starts[0].get("td")]
         if len(with_derivative) < len(starts):
