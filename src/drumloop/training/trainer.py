@@ -127,7 +127,9 @@ def train_on(prepared: Prepared, options: TrainingOptions) -> Trained:
             parts = split_in_time(usable, log.dt) if groups is None else split_by_group(usable, groups)
             brands[name] = _train_brand(fit, rows, parts, options, advance)
     learnt = replace(dataset, stretches=[one for one in dataset.stretches if one.brand in brands])
-    models = {name: replace(one.predictor.first, identified=found.brands[name].evidence) for name, one in brands.items()}
+    models = {
+        name: replace(one.predictor.first, identified=found.brands[name].evidence) for name, one in brands.items()
+    }
     predictor = describe(learnt, models, samples)
     provenance = {
         "log": log.source,

@@ -14,13 +14,14 @@ from drumloop.simulation.plant import Plant
 from drumloop.simulation.scenario import BrandChange, Scenario
 from drumloop.simulation.settling import settled
 from drumloop.tuning.knobs import PER_BRAND, Knobs, Point, Values, with_values
-from drumloop.tuning.limits import BOX_MS, Limits, Robustness
+from drumloop.tuning.limits import Limits, Robustness
 from drumloop.tuning.search import FIRST_SEED, Found, Search, Trials
 
 TRAVEL_AIM, TRAVEL_SEEDS = 0.985, 25
 LIMIT_SHARES = (0.05, 0.1, 0.2, 0.3, 0.5)  # of the valve's span
 WORTH_CHANGING = 0.005
 MS_CLEARANCE = 3e-4  # more than a frequency grid can miss of a peak
+MOST_STRAIN = {"ms": 1 - MS_CLEARANCE, "intervals": 1 - MS_CLEARANCE, "box": 1.5}  # the box's Ms is only a rough aim
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Tuner:
     limits: Limits
     per_brand: bool
     pi_only: bool
+    keeps_quick: bool  # against a load, however noisy the probe
 
     @property
     def groups(self) -> list[str | None]:
@@ -62,13 +64,13 @@ class Tuner:
         return Search(knobs, trials, self.limits.travel and TRAVEL_AIM * self.limits.travel)
 
     @cached_property
-    def tuned(self) -> tuple[Any, Point]:
-        """The settings, and the first group's point."""
+    def tuned(self) -> tuple[Any, list[Found]]:
+        """The settings, and what was found for each group."""
         model = self.present.model
         settings = model.settings.model_copy(update={"period": model.period, "ms": self.limits.ms})
         if not self.per_brand and hasattr(settings, "brands"):
             settings = settings.model_copy(update={"brands": {}})
-        searches, points, shift = [], [], Point()
+        searches, finds, shift = [], [], Point()
         with progress_of("Tuning", len(self.groups)) as advance:
             for brand in self.groups:
                 search = replace(self.search(self.knobs(settings, brand, self.limits)), on_trial=lambda: advance(0))
@@ -79,15 +81,15 @@ class Tuner:
                 shift = {name: found.point[name] - one for name, one in starts[0].items()}
                 settings = with_values(settings, _rounded(search.knobs, found.values), brand)
                 searches.append(search)
-                points.append(found.point)
+                finds.append(found)
                 advance(1)
-        return _first_brand_on_top(self._with_best_limit(settings, searches), self.groups[0]), points[0]
+        return _first_brand_on_top(self._with_best_limit(settings, searches), self.groups[0]), finds
 
     def _within_travel(self, search: Search, starts: list[Point]) -> Found:
         """A few seeds misjudge the travel by some per cent, so the aim is corrected on more of them."""
-        found = search.best(starts)
         if search.most_travel is None:
-            return found
+            return search.best_near_quickest(starts) if self.keeps_quick else search.best(starts)
+        found = search.best(starts)
         # A PI meets a limit on travel with ease, and a search that starts there stays there.
         with_derivative = [one for one in starts if one.get("td") == starts[0].get("td")]
         if len(with_derivative) < len(starts):
@@ -127,8 +129,7 @@ def _rounded(knobs: Knobs, values: Mapping[str, float]) -> Values:
     for step in range(20):
         rounded[knobs.strength] = float(f"{values[knobs.strength] / (1 + 5e-4 * step**2):.4g}")
         controller = knobs.build(rounded)
-        is_stable = robustness.slack(controller)["box"] > -0.1 / BOX_MS
-        if is_stable and robustness.ms(controller) <= robustness.limits.ms * (1 - MS_CLEARANCE):
+        if all(robustness.strain(controller, limit) <= most for limit, most in MOST_STRAIN.items()):
             break
     return rounded
 
