@@ -19,9 +19,9 @@ HOPS = (-1.0, 1.0)  # periods
 
 
 def first_order_problem(rows: Rows, longest_delay: float, unknown_start: Flags, white: bool = False) -> PathProblem:
-    """With `white`, the problem is plain least squares on the free run."""
+    """With `white`, the problem is plain least squares on the free run, from a rest that only the valve has upset."""
     longest, every = max(math.ceil(longest_delay / rows.period), 2), np.ones(len(rows.inputs), dtype=bool)
-    return PathProblem(rows, Spectrum(rows, white), longest, unknown_start, present=every, two_stage=~every)
+    return PathProblem(rows, Spectrum(rows, white), longest, unknown_start, every, ~every, own_motion=not white)
 
 
 def searched(problem: PathProblem) -> Solution:
@@ -106,6 +106,14 @@ def with_bends(solution: Solution) -> Solution:
     terms = (valve**2, valve * flow, flow**2, valve * flow**2, flow**3)
     bends = np.array([problem.through_lags(parameters, 0, term) for term in terms])
     return solution.changed(bends=problem.spectrum.transform(bends))
+
+
+def with_smoothing(solution: Solution) -> Solution:
+    """With a term that blurs the valve's effect in time, as averaging over a period and a wavering delay do."""
+    problem, rows = solution.problem, solution.problem.rows
+    blur = np.convolve(problem.response(solution.parameters, 0), [1, -2, 1], "same")
+    blur *= (rows.age > 0) & (np.roll(rows.age, -1) > 0)
+    return solution.changed(bends=np.vstack([*problem.bends, problem.spectrum.transform(blur[None])]))
 
 
 def without_idle_paths(solution: Solution) -> Solution:

@@ -44,6 +44,7 @@ class PathProblem:
     present: Flags  # per input: whether it has a path
     two_stage: Flags  # per input: whether its path has the quick lag
     integrating: bool = False
+    own_motion: bool = True  # whether an unknown start may also be under way for no reason that an input gives
     transit: Floats | None = None  # [slower or faster, row]: by how much the throughput stretches the delays
     bends: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # transformed terms that are fitted and dropped
 
@@ -102,7 +103,7 @@ class PathProblem:
         disturbances = (np.flatnonzero(self.present[1:]) + 1).tolist()
         for index in [0, *sorted(disturbances, key=lambda one: -lags[one])[:1]]:
             own = age if self.integrating else _fading(lags[index], age)
-            shapes += [own, self.response(parameters, index, 1.0 * (age == 0))]
+            shapes += [own * self.own_motion, self.response(parameters, index, 1.0 * (age == 0))]
         if self.two_stage[0]:
             shapes.append(self.slow_stage(parameters, 0, (age > 0) * _fading(parameters[QUICK_LAG], age)))
         return np.asarray(np.array(shapes) * self.unknown_start)
@@ -111,7 +112,7 @@ class PathProblem:
         return float(parameters[QUICK_LAG]) if self.two_stage[0] else 0.0
 
     def derivatives(self, parameters: Floats) -> Floats:
-        """Of the run, against each free parameter."""
+        """Of the run, against each parameter."""
         rows, columns = self.rows, np.zeros((len(parameters), len(self.rows)))
         for index in np.flatnonzero(self.present).tolist():
             (gain, slow, _, quick), own = paths_of(parameters)[index], columns[4 * index : 4 * index + 4]
@@ -126,7 +127,7 @@ class PathProblem:
             if self.transit is not None:
                 for side, change in enumerate(self.transit):
                     columns[side - 2] += gain * self.through_lags(parameters, index, slope * change)
-        return np.asarray(columns[self.free])
+        return columns
 
     def at(self, parameters: Floats, near: Noise | None = None) -> "Solution":
         """The solution with just these parameters. `near` is a noise that is about right."""
@@ -184,7 +185,15 @@ class Solution:
     def columns(self) -> Floats:
         """The transformed derivatives, and then what the run misses."""
         problem = self.problem
-        return np.vstack([problem.spectrum.transform(problem.derivatives(self.parameters)), self.transformed[:1]])
+        derivatives = problem.derivatives(self.parameters)
+        if problem.unknown_start.any():
+            # A start that fades shows the valve's path as well as a step does.
+            shapes, amounts = self.start_effect()
+            for index in np.flatnonzero(problem.free[:4])[1:]:
+                nudged = self.parameters.copy()
+                nudged[index] += (nudge := 1e-6 * (1 + nudged[index]))
+                derivatives[index] += ((problem.start_shapes(nudged) - shapes) * amounts).sum(axis=0) / nudge
+        return np.vstack([problem.spectrum.transform(derivatives[problem.free]), self.transformed[:1]])
 
     def normal_equations(self) -> tuple[Floats, Floats]:
         whitened = self.starts().removed(self.columns())

@@ -15,6 +15,7 @@ from drumloop.identification.residuals import Suspect, examine
 from drumloop.identification.rows import Rows
 from drumloop.identification.spectrum import Spectrum
 from drumloop.identification.structure import (
+    LAG_PRICE,
     Candidate,
     best_of,
     candidates_from,
@@ -133,7 +134,7 @@ def fit_paths(rows: Rows, longest_delay: float, closed_loop: bool, past: Past, m
             fit = PathFit(best_of(integrators).solution, tuple(integrators), integrating=True)
         elif model or (outlasts_log(lag.solution) and is_sure(best_of(integrators).solution)):
             fit = replace(fit, integrating=True)
-    fit = _with_suspects(fit)
+    fit = _with_suspects(_with_smoothing(fit))
     return fit if closed_loop or fit.integrating else _plainest(fit)
 
 
@@ -144,6 +145,15 @@ def _plain_fits(rows: Rows, longest_delay: float, unknown_start: Flags) -> list[
     if found[0].parameters[DELAY] * rows.period > longest_delay / 8:
         found.append(_first_order(rows, longest_delay / 8, unknown_start, white=True))
     return found
+
+
+def _with_smoothing(fit: PathFit) -> PathFit:
+    # The term reads a row ahead, where a short delay would let it see a controller's answer.
+    if not fit.rows.averaging_delay or fit.solution.parameters[DELAY] < fit.rows.least_lag + 2:
+        return fit
+    chosen = next(one for one in fit.candidates if one.solution is fit.solution)
+    smoothed = Candidate(in_order(first_order.with_smoothing(fit.solution)), chosen.price + LAG_PRICE)
+    return replace(fit, solution=best_of([chosen, smoothed]).solution, candidates=(*fit.candidates, smoothed))
 
 
 def _with_suspects(fit: PathFit) -> PathFit:

@@ -34,7 +34,7 @@ BARS: dict[Cause, Bar] = {
 }
 SECOND_UPSET_PRICE = 20.0
 BEYOND_DOUBT = 100.0
-GAIN_SHIFT = 0.05  # a suspect that moves the gain by this share matters too
+GAIN_SHIFT = 0.08  # a suspect that moves the gain by this share matters too
 BANDS = np.geomspace(0.03, 0.7, 8)  # of the valve's range in the log
 CHANGE_PLACES = np.linspace(0.15, 0.85, 8)  # in the log
 

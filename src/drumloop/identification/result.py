@@ -97,7 +97,7 @@ class Identification(Result):
         return self.verdict != "unusable"
 
     def path_table(self, brand: IdentifiedBrand) -> TextTable:
-        headings = dict(_HEADINGS, gain="slope (per s)" if brand.paths[VALVE].integrating else "gain")
+        headings = dict(_HEADINGS, gain="slope (per s)" if self.path.integrating else "gain")
         if not any(path.second_time_constant for path in brand.paths.values()):
             del headings["second_time_constant"]
         rows = []
