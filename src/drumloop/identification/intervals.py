@@ -43,6 +43,7 @@ def _with_curvature(widths: Floats, path: ProcessPath) -> Intervals:
     values = np.abs(values_of(path))
     widths = np.hypot(widths * (1 + 2 * doubt), LEAST_DOUBT * values)
     widths[1:] = np.maximum(widths[1:], min(8 * doubt**2, 1.0) * values[1:])
+    widths[1:4] = np.minimum(widths[1:4], max(widths[4], path.response_time))
     if path.second_time_constant:
         # Two lags that are nearly equal trade places, rather than run off in opposite directions.
         widths[[1, 3]] = np.minimum(widths[[1, 3]], path.second_time_constant + widths[4])
@@ -88,7 +89,7 @@ def _with_more_drift(solution: Solution) -> Iterator[tuple[float, Floats, Floats
     drifts += [(size * fitted[0] * shape, DRIFT_PRIOR / size**0.5) for size in DRIFTS for shape in (walk, walk**2)]
     for drift, prior in drifts:
         noise = replace(solution.noise, variance=fitted + drift)
-        starts = solution.starts(noise.variance)
+        starts = solution.starts_under(noise)
         whitened = starts.removed(columns)
         curvature, sharpest = solution.curvatures(whitened, noise, 2.0)
         step = np.linalg.solve(sharpest, whitened[:-1] @ whitened[-1])

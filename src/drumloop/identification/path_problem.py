@@ -177,10 +177,13 @@ class Solution:
     def paths(self) -> Floats:
         return paths_of(self.parameters)
 
-    def starts(self, variance: Floats | None = None) -> Starts:
+    @cached_property
+    def starts(self) -> Starts:
+        return self.starts_under(self.noise)
+
+    def starts_under(self, noise: Noise) -> Starts:
         spectrum = self.problem.spectrum
-        weights = spectrum.weights(self.noise.variance if variance is None else variance)
-        return Starts(spectrum.first_row, self.transformed[1:], self.problem.bends, weights)
+        return Starts(spectrum.first_row, self.transformed[1:], self.problem.bends, spectrum.weights(noise.variance))
 
     def columns(self) -> Floats:
         """The transformed derivatives, and then what the run misses."""
@@ -196,7 +199,7 @@ class Solution:
         return np.vstack([problem.spectrum.transform(derivatives[problem.free]), self.transformed[:1]])
 
     def normal_equations(self) -> tuple[Floats, Floats]:
-        whitened = self.starts().removed(self.columns())
+        whitened = self.starts.removed(self.columns())
         return self.curvatures(whitened, self.noise, 1.0)[0], -whitened[:-1] @ whitened[-1]
 
     def curvatures(self, whitened: Floats, noise: Noise, reach: float) -> tuple[Floats, Floats]:
@@ -224,7 +227,7 @@ class Solution:
         problem = self.problem
         if not problem.unknown_start.any():
             return np.zeros((2, len(problem.rows))), np.zeros((2, len(problem.rows)))
-        return problem.start_shapes(self.parameters), self.starts().amounts(self.transformed[0], problem.rows.first)
+        return problem.start_shapes(self.parameters), self.starts.amounts(self.transformed[0], problem.rows.first)
 
     def changed(self, parameters: Floats | None = None, **structure: object) -> "Solution":
         """The best solution from here, or from `parameters`, with some of the problem's fields replaced."""

@@ -34,6 +34,7 @@ from drumloop.models.predictor import BrandModel, Transit
 
 CLOSE_FIT = 0.1  # of the outlet's spread
 CLOSER, ABOVE_NOISE = 1.03, 2.5  # multiples of a plain fit's error, and of the probe's noise
+LONG_STRETCH = 2000  # rows
 SEARCHED_ROWS = 20_000  # a longer log is refined from a search of this many
 
 
@@ -181,7 +182,9 @@ def _plainest(fit: PathFit) -> PathFit:
 
 
 def _first_order(rows: Rows, longest_delay: float, unknown_start: Flags, white: bool) -> Solution:
-    problem = first_order_problem(rows, longest_delay, unknown_start, white)
+    # The noise model makes light of the start of a long stretch, so the search can save itself that work.
+    is_short = white | (np.bincount(rows.first)[rows.first] < LONG_STRETCH)
+    problem = first_order_problem(rows, longest_delay, unknown_start & is_short, white)
     if len(rows) > 1.5 * SEARCHED_ROWS:
         part = rows.liveliest(SEARCHED_ROWS)
         found = _first_order(part, longest_delay, np.ones(len(part), dtype=bool), white)
@@ -191,4 +194,4 @@ def _first_order(rows: Rows, longest_delay: float, unknown_start: Flags, white: 
         if unknown_start.any() and white:
             solution = first_order.with_shorter_delay(solution)
         solution = first_order.with_best_delays(first_order.with_transit(solution))
-    return solution.changed()
+    return solution.changed(unknown_start=unknown_start)

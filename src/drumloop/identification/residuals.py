@@ -100,7 +100,7 @@ def _allowing_for(cause: Cause, solution: Solution) -> Solution:
 class _Trial:
     def __init__(self, solution: Solution) -> None:
         self.solution, self.problem, self.rows = solution, solution.problem, solution.problem.rows
-        self.columns, self.starts = solution.columns(), solution.starts()
+        self.columns, self.starts = solution.columns(), solution.starts
         whitened = self.starts.removed(self.columns)
         self.basis = np.linalg.qr(whitened[:-1].T)[0].T
         self.left = self._unexplained(self.columns[-1:])[0]
@@ -154,7 +154,7 @@ class _Trial:
 
     def _extended(self, columns: Floats, noise: Noise) -> tuple[Floats, Floats, Noise]:
         """One step for the parameters and the terms together, what it leaves, and the noise of that."""
-        starts = self.solution.starts(noise.variance)
+        starts = self.solution.starts_under(noise)
         whitened = starts.removed(columns)
         step = _least_squares(whitened[:-1], whitened[-1])
         left = (whitened[-1] - step @ whitened[:-1]) / starts.weights

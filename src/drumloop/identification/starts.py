@@ -10,22 +10,25 @@ class Starts:
 
     def __init__(self, first_row: Ints, shapes: Floats, shared: Floats, weights: Floats) -> None:
         self.weights, self.shapes = weights, shapes * weights
-        self.first_rows, self.edges, self.sizes = np.unique(first_row, return_index=True, return_counts=True)
-        products = np.add.reduceat(self.shapes[:, None] * self.shapes, self.edges, axis=2).transpose(2, 0, 1)
+        self.first_rows, edges, sizes = np.unique(first_row, return_index=True, return_counts=True)
+        self.stretches = [slice(edge, edge + size) for edge, size in zip(edges, sizes, strict=True)]
+        products = np.array([self.shapes[:, own] @ self.shapes[:, own].T for own in self.stretches])
         # A shape that has faded before the first scored row is rounding error, and must not be blown up.
         ridge = 1e-9 * products.diagonal(axis1=1, axis2=2) + 1e-10 * weights.min() ** 2
         self.inverses = np.linalg.inv(products + ridge[:, :, None] * np.eye(len(shapes)))
         self.log_volume = -float(np.linalg.slogdet(self.inverses)[1].sum())
         self.shared = np.zeros((0, len(weights)))
         if len(shared):
-            self.shared = np.linalg.qr(self.removed(shared).T)[0].T
+            left = self.removed(shared)
+            left /= np.linalg.norm(left, axis=1, keepdims=True) + 1e-300
+            self.shared = np.linalg.inv(np.linalg.cholesky(left @ left.T + 1e-10 * np.eye(len(left)))) @ left
 
     def removed(self, columns: Floats) -> Floats:
         """The columns, weighted, less all that these terms can explain."""
         columns = columns * self.weights
         if len(self.shapes):
-            for shape, amount in zip(self.shapes, self._per_stretch(columns), strict=True):
-                columns -= shape * np.repeat(amount, self.sizes, axis=1)
+            for own, amounts in zip(self.stretches, self._per_stretch(columns), strict=True):
+                columns[:, own] -= amounts @ self.shapes[:, own]
         if len(self.shared):
             columns -= columns @ self.shared.T @ self.shared
         return columns
@@ -33,10 +36,10 @@ class Starts:
     def amounts(self, column: Floats, first: Ints) -> Floats:
         """How much of each shape a column holds ([shape, row]), for rows whose stretches begin at `first`."""
         amounts = np.zeros((len(self.shapes), len(first)))
-        amounts[:, self.first_rows] = self._per_stretch(column[None] * self.weights)[:, 0]
+        amounts[:, self.first_rows] = self._per_stretch(column[None] * self.weights)[:, 0].T
         return amounts[:, first]
 
     def _per_stretch(self, weighted: Floats) -> Floats:
-        """[shape, column, stretch]"""
-        matches = np.array([np.add.reduceat(weighted * shape, self.edges, axis=1) for shape in self.shapes])
-        return np.asarray(np.einsum("sij,jcs->ics", self.inverses, matches))
+        """[stretch, column, shape]"""
+        matches = np.array([weighted[:, own] @ self.shapes[:, own].T for own in self.stretches])
+        return np.asarray(matches @ self.inverses)

@@ -105,7 +105,7 @@ def _excitation(fit: BrandFit, valve: str) -> list[Finding]:
         "If the setpoint was moved, give --setpoint; if no controller ran, give --loop open."
     )
     # A dead time beyond the lag lets feedback alone show the path after a fashion. Feedforward hides it altogether.
-    is_clear = fit.whole.intervals[0].gain < 0.4 * abs(path.gain) and not path.integrating
+    is_clear = fit.whole.intervals[0].gain < abs(path.gain) and not path.integrating
     shows = is_clear and path.delay > path.time_constant > rows.period and not follows_disturbances(rows)
     return _graded(shortfall, 1, math.inf if shows else 2, text)
 
