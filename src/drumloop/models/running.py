@@ -204,8 +204,10 @@ class RunningModel(NamedTuple):
             self.networks.commit()
         state.now += 1
         valve, drive = self.paths[0], self.drive[0, ring_slot(self.drive, state.now)]
-        state.undelayed_inner = drive if restart else lagged(state.undelayed_inner, drive, valve.second_pole)
-        state.undelayed = drive if restart else lagged(state.undelayed, state.undelayed_inner, valve.pole)
+        if valve.second_pole and not restart:
+            drive = lagged(state.undelayed_inner, drive, valve.second_pole)
+        state.undelayed_inner = drive
+        state.undelayed = drive if restart else lagged(state.undelayed, drive, valve.pole)
         self.outlet[0] = self.outlet[1]
         present: float = self.outlet[0]
         return present
@@ -268,7 +270,9 @@ class RunningModel(NamedTuple):
                 path = self.paths[index]
                 drive = delayed(self.drive[index], now, max(path.lag + shift, 0.0))
                 drive += correction if index == 0 else 0.0
-                path.inner_ahead = drive = drive if at_rest else lagged(path.inner_ahead, drive, path.second_pole)
+                if path.second_pole and not at_rest:
+                    drive = lagged(path.inner_ahead, drive, path.second_pole)
+                path.inner_ahead = drive
                 path.ahead = drive if at_rest else lagged(path.ahead, drive, path.pole)
                 outlet += path.ahead
             if self.integrating:
