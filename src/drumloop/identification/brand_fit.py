@@ -61,7 +61,8 @@ class BrandFit:
     def rows_at(self, samples: int) -> Rows:
         """For a model that runs from rest, on means of `samples`. An open loop's past is put in as it was estimated."""
         if self.closed_loop:
-            return _settled(self.dataset.all_rows(self.brand, samples))
+            rows = self.dataset.all_rows(self.brand, samples)
+            return _if_enough(rows.after(_warm_up(rows)), rows)
         shapes, amounts = self.whole.solution.start_effect()
         mean, valve_moved = self.rows.stretch_means, shapes[1] * self.path.gain
         moved = mean((shapes * amounts).sum(axis=0) * valve_moved) / (mean(valve_moved**2) + 1e-300)
@@ -107,9 +108,10 @@ def fit_brand(dataset: Dataset, brand: str, closed_loop: bool | None = None, mod
         is_step_test = _is_stepped(dataset.all_rows(brand, fine))
         closed_loop = not (is_step_test or (alone and _is_open(dataset, brand, natural())))
     if closed_loop:
-        fit = _fit_closed_loop(dataset, brand, natural(), model)
+        longest = min(SEARCHED_PERIODS * natural(), dataset.length(brand) / 4) * dataset.sample_time
+        fit = _fit_closed_loop(dataset, brand, natural(), longest, model)
         while fit.samples > fine and fit.path.delay < SHORTEST_DELAY * fit.rows.period:
-            fit = _fit_closed_loop(dataset, brand, max(fit.samples // 3, fine), model)
+            fit = _fit_closed_loop(dataset, brand, max(fit.samples // 3, fine), longest, model)
         return fit
     samples = min(fine, natural()) if fine > 1 else 1
     rows = dataset.all_rows(brand, samples, lead_in=True)
@@ -120,9 +122,8 @@ def fit_brand(dataset: Dataset, brand: str, closed_loop: bool | None = None, mod
     return BrandFit(dataset, brand, False, samples, longest, whole)
 
 
-def _fit_closed_loop(dataset: Dataset, brand: str, samples: int, model: Model | None) -> BrandFit:
+def _fit_closed_loop(dataset: Dataset, brand: str, samples: int, longest: float, model: Model | None) -> BrandFit:
     rows = _closed_loop_rows(dataset, brand, samples)
-    longest = min(SEARCHED_PERIODS, len(rows) / 4) * rows.period
     given = _past(dataset, brand, rows).given
     whole = fit_paths(rows, longest, True, Past(~given, np.zeros_like(given), given), model)
     return BrandFit(dataset, brand, True, samples, longest, whole)
@@ -138,12 +139,15 @@ def _closed_loop_rows(dataset: Dataset, brand: str, samples: int) -> Rows:
     rows = replace(dataset.all_rows(brand, samples, lead_in=True), least_lag=int(samples > 1))
     # A valve that stands still at first, as in a heat-up at full power, has a past that one value describes.
     is_still = len(rows.inputs) == 1 and np.count_nonzero(np.diff(rows.inputs[0, : WARM_UP // 2])) <= 1
-    return rows if is_still and not rows.first.any() else _settled(rows)
+    return rows if is_still and not rows.first.any() else _if_enough(rows.weighted(rows.age >= _warm_up(rows)), rows)
 
 
-def _settled(rows: Rows) -> Rows:
-    """A log in short pieces gives up some of its warm-up rather than all of its rows."""
-    settled = rows.after(min(WARM_UP, np.median(rows.age)))
+def _warm_up(rows: Rows) -> float:
+    return min(WARM_UP, float(np.median(rows.age)))
+
+
+def _if_enough(settled: Rows, rows: Rows) -> Rows:
+    """A log in short pieces gives up its warm-up rather than all of its rows."""
     return settled if settled.weight.sum() > rows.weight.sum() / 10 else rows
 
 

@@ -11,6 +11,7 @@ from drumloop.models.path import Model
 
 # What a richer structure has to gain, in twice the log-likelihood.
 LAG_PRICE, START_PRICE, LOSS_PRICE = 7.0, 12.0, 9.0
+SURE_SLOPE = 0.04  # a standard error, as a share of the slope
 LAG_DOMINANT = 8.0  # a slow lag this many times the delay and the quick lag is an integrator to a controller
 
 
@@ -25,17 +26,17 @@ class Candidate:
 
 
 def candidates_from(
-    first_order: Solution, plain: Solution | None, surely_unknown: Flags, model: Model | None
+    first_order: Solution, plain: list[Solution], surely_unknown: Flags, model: Model | None
 ) -> list[Candidate]:
-    """With one lag in the valve's path and with two, from a first-order fit and perhaps a `plain` least-squares one.
+    """With one lag in the valve's path and with two, from a first-order fit and any `plain` least-squares ones.
 
     The stretches in `surely_unknown` cost nothing for their start.
     """
     price = START_PRICE if (first_order.problem.unknown_start & ~surely_unknown).any() else 0.0
     second_order = _with_quick_lags(first_order)
-    if plain is not None:
-        first_order = min(first_order, first_order.changed(plain.parameters), key=cost_of)
-        second_order = min(second_order, second_order.changed(_with_quick_lags(plain).parameters), key=cost_of)
+    for one in plain:
+        first_order = min(first_order, first_order.changed(one.parameters), key=cost_of)
+        second_order = min(second_order, second_order.changed(_with_quick_lags(one).parameters), key=cost_of)
     second_order = _pruned(in_order(second_order))
     found = [Candidate(second_order, price + LAG_PRICE)]
     if model != "second-order":
@@ -65,10 +66,17 @@ def is_lag_dominant(solution: Solution, factor: float = LAG_DOMINANT) -> bool:
 
 
 def shows_no_levelling(lag: Candidate, integrator: Candidate) -> bool:
-    """Whether the integrator is the better fit. Beside a slow enough lag it is also the simpler one."""
-    if is_lag_dominant(lag.solution):
+    """Whether the integrator is the better fit. Beside a slow enough lag it is also the simpler one.
+
+    Most loops do level off, so a log that shows little of anything does not make one an integrator.
+    """
+    if is_lag_dominant(lag.solution) and is_sure(integrator.solution):
         return integrator.solution.cost < lag.solution.cost + LOSS_PRICE
     return integrator.score + LOSS_PRICE < lag.score
+
+
+def is_sure(solution: Solution) -> bool:
+    return bool(solution.errors()[GAIN] < SURE_SLOPE * abs(solution.parameters[GAIN]))
 
 
 def outlasts_log(lag: Solution) -> bool:

@@ -3,10 +3,12 @@
 import math
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from drumloop.analysis.margins import Range
+from drumloop.analysis.box import Range
+from drumloop.analysis.trust import WIDEST_BOX, Trust
 from drumloop.config.files import bundled_names, write_settings
 from drumloop.config.load import Source, files_read, listed, named_apart
 from drumloop.control.build import load_controller
@@ -21,11 +23,13 @@ from drumloop.threads import one_thread
 from drumloop.tuning.curves import curves_of
 from drumloop.tuning.limits import Limits
 from drumloop.tuning.result import Tuning, checked
+from drumloop.tuning.rules import SHARPEST_DERIVATIVE
 from drumloop.tuning.tuner import Tuner
 
 LEAST_MS, MOST_MS = 1.05, 4.0
 MOST_SAMPLES = 1_000_000  # in all the scenarios together; each is run some thousand times
-WIDEST_BOX = 5.0  # times the plant's own gain, or its response time
+PERIODS_A_DELAY = 40  # sampling then adds about 5% to the load error of a quick loop
+MOST_PERIODS_A_RESPONSE = 1000
 
 
 @reports_progress
@@ -77,10 +81,16 @@ def tune(
             "Tune `pid`, and copy its gains."
         )
     limits = _limits(loaded, settings.ms if ms is None else ms, travel, robust, gain_range, delay_range)
+    limits = replace(limits, trust=Trust.of(loaded, predictor))
+    _require_known(limits)
+    is_quick = _may_be_quick(settings, loaded, limits)
+    if is_quick and settings.period is None and not settings.uses_network:
+        settings = settings.model_copy(update={"period": _quick_period(loaded)})
     schedule = _is_schedule(loaded, settings, per_brand, robust)
     fitted = _scenarios(loaded, settings, listed(scenarios))
     [present] = build_controllers(loaded, [settings], predictor)
-    tuner = Tuner(loaded, present, fitted, limits, schedule, pi or not getattr(settings, "has_derivative", True))
+    pi_only = pi or not getattr(settings, "has_derivative", True)
+    tuner = Tuner(loaded, present, fitted, limits, schedule, pi_only, keeps_quick=is_quick and not listed(scenarios))
     tuning = checked(tuner)
     if out is not None and tuning.passed:
         _write(out, tuning, plant)
@@ -116,6 +126,39 @@ def _limits(
     return Limits(float(ms), travel, robust, gains, delays and (min(delays), max(delays)))
 
 
+def _require_known(limits: Limits) -> None:
+    """No gains are safe for a path of unknown sign, or with a delay that may be any length."""
+    mend = "Log the step test that `drumloop identify` advises, and identify again. Or give what you know as"
+    for brand, one in limits.trust.brands.items():
+        whose, intervals = f"The model of brand {brand} is {one.evidence.verdict}", one.evidence.intervals
+        if limits.gain is None and one.gain_share >= 1:
+            raise InputError(
+                f"{whose}: its gain is {one.path.gain:.3g} ± {intervals.gain:.3g}, so even the sign is unknown and no "
+                f"tuning is safe. {mend} --gain-range."
+            )
+        if limits.delay is None and intervals.delay > one.seconds("delay"):
+            raise InputError(
+                f"{whose}: its delay is {one.path.delay:.3g} ± {intervals.delay:.3g} s, which is too uncertain to "
+                f"tune for. {mend} --delay-range."
+            )
+
+
+def _may_be_quick(settings: ControllerSettings, plant: Plant, limits: Limits) -> bool:
+    """Whether it is a PID that is to come near the best one against a load. That takes a model to rely on."""
+    is_plain = plant.kind == "drum" or limits.is_plain(plant)
+    return settings.feedback_is_pid and not is_plain and limits.trust.allows_sign_off
+
+
+def _quick_period(plant: Plant) -> float:
+    """One that adds little to the dead time."""
+    paths = [brand.path for brand in plant.brands.values()]
+    unavoidable = min(path.delay + path.faster / SHARPEST_DERIVATIVE for path in paths) + plant.outlet.lag
+    by_delay = unavoidable / PERIODS_A_DELAY
+    by_response = max(path.response_time for path in paths) / MOST_PERIODS_A_RESPONSE
+    samples = max(math.floor(by_delay / plant.sample_time), math.ceil(by_response / plant.sample_time), 1)
+    return samples * plant.sample_time
+
+
 def _is_schedule(plant: Plant, settings: Any, asked: bool | None, robust: bool) -> bool:
     """By default a controller keeps its form. Gains that are left out are designed per brand: a schedule."""
     if not hasattr(settings, "brands"):
@@ -149,6 +192,8 @@ def _write(out: PathLike, tuning: Tuning, plant: Source) -> None:
     head = {"kind": tuning.settings.kind, "description": f"Tuned for {tuning.plant.name} on {scenarios}"}
     where = "Over the plant file's box" if tuning.limits.robust else "On the plant file"
     comment = f"From `drumloop tune`. {where}, Ms is {tuning.ms:.3f}."
+    if not tuning.limits.trust.allows_sign_off:
+        comment += f"\nThe model was {tuning.limits.trust.verdict}, so these gains are cautious and not signed off."
     if kept.get("brands"):
         comment += "\nThe gains at the top are the first brand's."
     # A path is kept relative to the file, so that the two can move together.
