@@ -172,3 +172,20 @@ def test_tags_that_do_not_fit_the_predictor_are_named(predictor, tag_file):
     for tags, settings, cause in ((NAMES[:-1], {}, "ambient_temp"), (NAMES, {"period": 7.0}, "period = 1")):
         with pytest.raises(drumloop.InputError, match=cause):
             drumloop.shadow(tag_file("modbus://127.0.0.1", dict.fromkeys(tags, 0), **settings), predictor)
+
+
+@pytest.mark.parametrize(("name", "controller"), [("second-order", "linear-mpc"), ("integrating", "pid-ff")])
+def test_a_healthy_loop_of_two_stages_passes_in_shadow_without_an_alarm(name, controller):
+    plant = load_plant(name)
+    names = ["valve", "outlet_moist", "setpoint", *plant.signals]
+    tags = TagFile(url="modbus://127.0.0.1", name="tags.toml", tags=dict.fromkeys(names, 0))
+    line = VirtualLine(plant, load_scenario({"duration": 4000.0, "wander": True}), 3, drumloop.Stepper("pid", plant))
+
+    def companion(one):
+        return Companion(one, load_controller(controller), plant.recipe, tags)
+
+    run = Shadow(commissioned(plant, False), tags, companion, Rules(Gates(), 3900.0, 0.3, False, 60.0), print)
+    for _ in range(4500):
+        run.step(Sample(line.values["time"], {name: Reading(line.values[name]) for name in names}))
+        line.advance()
+    assert run.verdict.passed and run.drift < 0.3 and not run.alarm

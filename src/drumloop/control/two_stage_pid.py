@@ -59,21 +59,22 @@ def noise_gain(path: SampledPath, feedback: Response) -> float:
 def _calm_start(path: SampledPath, most_noise_gain: float) -> tuple[SampledPath, Gains]:
     """Gains that are quiet enough, and the path on a grid that is long enough for them."""
     faster = mean_delay(path.pole if path.integrating else path.second_pole)
-    span = 3 * (path.lag + 1.5 + faster / SHARP_FILTER_RATIO)
+    quickest = span = 3 * (path.lag + 1.5 + faster / SHARP_FILTER_RATIO)
     while True:
-        gains, path = _simc(path, faster, span), replace(path, least_steps=30 * span)
+        gains = _simc(path, faster, span, smoothing=(span - quickest) / 10)
+        path = replace(path, least_steps=30 * span)
         is_quiet = noise_gain(path, gains.response(path.period, path.z_inverse)) < most_noise_gain
         if is_quiet or span > SLOWEST_LOOP:
             return path, gains
         span *= 1.5
 
 
-def _simc(path: SampledPath, faster: float, span: float) -> Gains:
-    """The SIMC rule. `span` is the closed loop's time constant plus the dead time, in periods like `faster`."""
+def _simc(path: SampledPath, faster: float, span: float, smoothing: float) -> Gains:
+    """The SIMC rule. `span` is the closed loop's time constant plus the dead time. All times are in periods."""
     slower = math.inf if path.integrating else mean_delay(path.pole) + 0.5
     slope = path.gain * (path.period if path.integrating else 1 / slower)
-    integral, derivative = min(slower, 4 * span), faster + min(span, slower) / 20
+    integral, derivative = min(slower, 4 * span), faster + (path.lag + 1) / 3
     # From the series form to the parallel one.
     ti, td = integral + derivative, integral * derivative / (integral + derivative)
-    smoothing = max(td / SHARP_FILTER_RATIO, span / 10, 0.5)
+    smoothing = max(td / SHARP_FILTER_RATIO, smoothing, 0.5)
     return Gains(ti / (integral * slope * span), path.period * ti, path.period * td, path.period * smoothing)
