@@ -61,4 +61,5 @@ def random_loop(kind, seed, band=0.0, hot=False):
         outlet = outlet + lagged if level else 50 + lagged
     deadband = random.choice([0, 0, 1, 3]) * noise.std()
     columns = {"valve": np.array(valves), "reading": held(np.array(readings), deadband), "setpoint": setpoint}
-    return {"time": np.arange(count, dtype=float), **columns}
+    # A real log starts with the stem somewhere unknown, so the first tenth is cut off.
+    return {name: values[count // 10 :] for name, values in {"time": np.arange(count * 1.0), **columns}.items()}

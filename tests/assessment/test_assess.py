@@ -181,8 +181,8 @@ def test_an_odd_log_gets_a_page_and_no_accusation(name, tmp_path):
 def test_bad_input_gets_one_message(cli, healthy, tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
     healthy[0].head(1000).write_csv("log.csv")
-    status, _, error = cli("assess", "log.csv", *arguments.split())
-    assert status == 2 and message in error
+    outcome = cli("assess", "log.csv", *arguments.split())
+    assert outcome.status == 2 and message in outcome.err
 
 
 def test_a_log_with_no_steady_running_is_refused(healthy):

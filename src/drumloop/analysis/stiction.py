@@ -10,20 +10,23 @@
    jumps, and stands still again while the command ramps down.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from drumloop.analysis.regression import block_means, held_out_errors, ridge_solve
-from drumloop.arrays import Flags, Floats, runs
+from drumloop.arrays import Floats, runs
 from drumloop.engine import kernel
 
 LAGS = 10  # blocks of the past that a prediction uses
 FEWEST_ROWS = 150
 PIECE, MOST_PIECES = 400, 10  # at each scale, that many pieces of that many blocks are spread over the log
-# The jump as a share of the band, and whether a stem that has slipped slides on for as long as the command does.
-MANNERS = ((0.0, False), (0.3, False), (0.6, False), (1.0, False), (0.6, True), (1.0, True))
+# The jump as a share of the band, and the stem's manner. Where it starts is not logged. So one that "slides" follows
+# the command after a slip until that turns, which soon forgets the start. One that "hunts" starts on the lower of two
+# positions that straddle the command's range.
+MANNERS = ((0.0, "stops"), (0.3, "stops"), (0.6, "stops"), (1.0, "stops"), (0.6, "slides"), (1.0, "slides"), (1.0, "hunts"))
 PARTS = 12  # each is predicted by a model of the others
 LEAST_GAIN = 0.05  # of the linear model's squared error
 LEAST_SURE_GAIN = 0.02  # what is left of it after 2.5 standard errors, over the parts
@@ -38,7 +41,7 @@ LEAST_COVER = 0.2  # of the log, by slips and the spells around them
 class _Valve(NamedTuple):
     band: float
     jump: float
-    slides: bool
+    manner: str
 
 
 class _Evidence(NamedTuple):
@@ -46,21 +49,22 @@ class _Evidence(NamedTuple):
     band: float
 
 
-def find_stiction(valve: Floats, outlet: Floats, setpoint: Floats | None, dt: float) -> float | None:
+def find_stiction(
+    valve: Floats, outlet: Floats, setpoint: Floats | None, dt: float, disturbances: Sequence[Floats] = ()
+) -> float | None:
     """The band in which the valve sticks, in the command's units, or None if the log shows no stiction.
 
     Rows with NaN are left out: mark stops that way. Every time scale from `dt` up is tried, so `dt` changes nothing.
+    Measured `disturbances` that move the outlet make the test keener.
     """
-    known = np.isfinite(valve) & np.isfinite(outlet)
-    if setpoint is not None:
-        known &= np.isfinite(setpoint)
+    known = np.all([np.isfinite(one) for one in (valve, outlet, setpoint, *disturbances) if one is not None], axis=0)
     steps = np.abs(np.diff(outlet[known]))
     if not steps.any() or np.ptp(valve[known]) == 0:
         return None
     resolution = float(np.quantile(steps[steps > 0], 0.02))
     spans, size, found = runs(known), 1, []
     while pieces := _pieces(spans, size):
-        if evidence := _Scale(valve, outlet, setpoint, pieces, size).evidence(resolution):
+        if evidence := _Scale(valve, outlet, setpoint, disturbances, pieces, size).evidence(resolution):
             found.append(evidence)
         size *= 3
     return max(found).band if found else _band_of_slips(valve, outlet, spans, resolution)
@@ -80,12 +84,15 @@ def _pieces(spans: list[slice], size: int) -> list[slice]:
 
 
 @kernel
-def _follow(commands: Floats, fresh: Flags, band: float, jump: float, slides: bool, stems: Floats) -> None:
-    """Fill `stems` with the stem's mean over each block. `commands` has a row per block."""
+def _follow(commands: Floats, starts: Floats, band: float, jump: float, slides: bool, stems: Floats) -> None:
+    """Fill `stems` with the stem's mean over each block. `commands` has a row per block.
+
+    `starts` has the stem's position at each block that follows a gap, and NaN elsewhere.
+    """
     stem, direction = 0.0, 0.0
     for row in range(len(commands)):
-        if fresh[row]:
-            stem, direction = commands[row, 0], 0.0
+        if np.isfinite(starts[row]):
+            stem, direction = starts[row], 0.0
         total = 0.0
         for command in commands[row]:
             pull = command - stem
@@ -100,19 +107,25 @@ def _follow(commands: Floats, fresh: Flags, band: float, jump: float, slides: bo
 class _Scale:
     """The linear model of some pieces of the log, on means of `size` samples, and what a sticking stem adds to it."""
 
-    def __init__(self, valve: Floats, outlet: Floats, setpoint: Floats | None, pieces: list[slice], size: int) -> None:
+    def __init__(self, valve: Floats, outlet: Floats, setpoint: Floats | None, disturbances: Sequence[Floats], pieces: list[slice], size: int) -> None:
         samples = np.r_[tuple(pieces)]
         blocks = np.array([(piece.stop - piece.start) // size for piece in pieces])
-        self.fresh = np.diff(samples[::size], prepend=-np.inf) > size  # blocks after a gap
         self.rows = np.flatnonzero(np.concatenate([np.arange(count) for count in blocks]) >= LAGS)
         self.earlier = self.rows[:, None] - np.arange(1, LAGS + 1)
         self.counts = blocks - LAGS
         self.commands = valve[samples].astype(np.float64).reshape(-1, size)
 
         command, reading = self.commands.mean(axis=1), block_means(outlet[samples], size)
+        fresh = np.flatnonzero(np.diff(samples[::size], prepend=-np.inf) > size)
+        self.firsts, self.middles = np.full((2, len(command)), np.nan)
+        self.firsts[fresh] = self.commands[fresh, 0]
+        self.middles[fresh] = [np.quantile(part, [0.05, 0.95]).mean() for part in np.split(command, fresh[1:])]
         self.spread = float(self._past(command).std())
-        curved = (command - command.mean()) ** 2  # a valve's curve is no fault
+        curved = ((self.commands - command.mean()) ** 2).mean(axis=1)  # a valve's curve is no fault
         columns = [self._past(reading), self._past(command), self._past(curved)]
+        if size > 1:  # a stem is a little late, which must not pass for knowing when in a block the command moved
+            columns.append(self._past(self.commands @ np.linspace(-1, 1, size) / size))
+        columns += [self._past(block_means(one[samples], size)) for one in disturbances]
         if setpoint is not None and np.ptp(setpoint[samples]) > 0:
             columns.append(self._past(block_means(setpoint[samples], size))[:, :2])
         self.linear = np.hstack(columns)
@@ -133,9 +146,9 @@ class _Scale:
             return _Evidence(float(len(self.rows) * gains.mean()), float(best.band))
         return None
 
-    def _fitted(self, jump: float, slides: bool) -> _Valve:
+    def _fitted(self, jump: float, manner: str) -> _Valve:
         """The best band on ever finer grids. A stem that jumps far is timed right only by a band that is close."""
-        best = _Valve(float(np.ptp(self.commands)), jump, slides)
+        best = _Valve(float(np.ptp(self.commands)), jump, manner)
         for low, high, count in ((0.02, 1, 18), (0.82, 1.22, 8), (0.96, 1.04, 7)):
             bands = best.band * np.geomspace(low, high, count)
             best = max((best._replace(band=band) for band in bands), key=self._explained)
@@ -150,7 +163,8 @@ class _Scale:
 
     def _stem(self, valve: _Valve) -> Floats:
         stems = np.empty(len(self.commands))
-        _follow(self.commands, self.fresh, valve.band, valve.jump * valve.band, valve.slides, stems)
+        starts = self.middles - valve.band / 2 if valve.manner == "hunts" else self.firsts
+        _follow(self.commands, starts, valve.band, valve.jump * valve.band, valve.manner == "slides", stems)
         return self._past(stems)
 
     def _past(self, values: Floats) -> Floats:

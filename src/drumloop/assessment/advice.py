@@ -40,7 +40,7 @@ def _fault(health: Health, valve: str) -> Advice | None:
     if health.oscillation and not health.swings_with:
         reason = (
             f"It swings every {rounded(health.oscillation)} s, with no sign of a sticking valve. Halve the gain. "
-            "If the swing goes on in manual too, it comes from upstream."
+            "If that only slows the swing, have the valve checked. If it goes on in manual, it comes from upstream."
         )
         return Advice("retune", "Retune: the loop oscillates.", reason)
     if health.limit_share > OFTEN_AT_A_LIMIT:

@@ -63,6 +63,8 @@ def find_health(made: Production, delay: float | None, input_range: tuple[float,
         source = "assumed" if found is None else "estimated"
         delay = log.dt * (int(USUAL_DELAY * remembered) if found is None else found)
 
+    floors = find_floors(error, disturbances, delay / log.dt, remembered, made.average)
+    telling = [fill_short_gaps(disturbances[column], BRIDGED) for column in floors.signals] if floors else []
     period = find_oscillation(error, log.dt)
     causes = disturbances | {made.columns.setpoint: made.setpoint} if made.columns.setpoint else disturbances
     travel = float(np.abs(np.diff(valve[np.isfinite(valve)])).sum())
@@ -76,11 +78,11 @@ def find_health(made: Production, delay: float | None, input_range: tuple[float,
         memory=remembered * log.dt,
         oscillation=period,
         swings_with=_swinging(causes, judged, period, log.dt) if period else None,
-        stiction=find_stiction(valve, reading, made.setpoint, log.dt),
+        stiction=find_stiction(valve, reading, made.setpoint, log.dt, telling),
         other_stiction=_other_stiction(log, made.columns.signals[OUTLET], steady),
         delay=delay,
         delay_source=source,
-        floors=find_floors(error, disturbances, delay / log.dt, remembered, made.average),
+        floors=floors,
         disturbances=tuple(disturbances),
     )
 

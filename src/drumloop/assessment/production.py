@@ -166,8 +166,9 @@ def _stands(valve: Floats, reading: Floats, setpoint: Floats) -> Flags:
 
 def _transit(running: Flags, reading: Floats, longest: int) -> int:
     """The shift that best matches the flow's stops to the probe's empty belt, or 0 if the probe shows none."""
-    low, usual, high = np.nanquantile(reading[running], [0.25, 0.5, 0.75])
-    empty = np.abs(reading - usual) > max(0.4 * abs(usual), 3 * (high - low))
+    usual = np.nanmedian(reading[running])
+    away = np.abs(reading - usual)
+    empty = away > max(0.4 * abs(usual), 6 * np.nanmedian(away[running]))
     if running.all() or not empty.any():
         return 0
     overlaps = correlate(empty * 1.0, ~running * 1.0)[len(running) - 1 :][: longest + 1].round()
