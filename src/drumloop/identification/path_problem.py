@@ -4,7 +4,6 @@ In closed loop the valve answers the same drift that the model misses, and plain
 is far too low. Weighted by its own spectrum, the residual has nothing left for the valve to have known.
 """
 
-import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -12,16 +11,21 @@ from itertools import islice
 import numpy as np
 from scipy.linalg import eigh
 
-from drumloop.arrays import Flags, Floats
+from drumloop.arrays import Flags, Floats, Ints
 from drumloop.identification.least_squares import descend
 from drumloop.identification.rows import Rows
 from drumloop.identification.spectrum import Noise, Spectrum
 from drumloop.identification.starts import Starts
 
-# A path's parameters, in periods. The two slopes of the transit time follow the last path's.
+# A path's parameters, in periods. The two slopes of the transit time follow the last path's. A lag is given as the
+# mean time by which its sampled form holds a pulse back, which unlike its time constant still acts as it nears 0.
 GAIN, SLOW_LAG, DELAY, QUICK_LAG = range(4)
-SHORTEST_LAG = 0.05
+SHORTEST_LAG = 1e-6
 MOST_STEPS = 50
+
+
+def pole_of(lag: float) -> float:
+    return lag / (1 + lag)
 
 
 def paths_of(parameters: Floats) -> Floats:
@@ -68,12 +72,12 @@ class PathProblem:
     def quick_stage(self, parameters: Floats, index: int, drive: Floats) -> Floats:
         if not self.two_stage[index]:
             return drive
-        return self.rows.lagged(drive, math.exp(-1 / paths_of(parameters)[index, QUICK_LAG]))
+        return self.rows.lagged(drive, pole_of(paths_of(parameters)[index, QUICK_LAG]))
 
     def slow_stage(self, parameters: Floats, index: int, drive: Floats) -> Floats:
         if self.integrating:
             return self.rows.integrated(drive)
-        return self.rows.lagged(drive, math.exp(-1 / paths_of(parameters)[index, SLOW_LAG]))
+        return self.rows.lagged(drive, pole_of(paths_of(parameters)[index, SLOW_LAG]))
 
     def through_lags(self, parameters: Floats, index: int, drive: Floats) -> Floats:
         return self.slow_stage(parameters, index, self.quick_stage(parameters, index, drive))
@@ -89,10 +93,19 @@ class PathProblem:
         return total
 
     def start_shapes(self, parameters: Floats) -> Floats:
-        """What a stretch's unknown past can add: the slow stage's own motion, and a valve that had been elsewhere."""
-        age = self.rows.age
-        own = age if self.integrating else np.exp(-age / max(parameters[SLOW_LAG], self.quick_lag(parameters)))
-        return np.asarray(np.array([own, self.response(parameters, 0, 1.0 * (age == 0))]) * self.unknown_start)
+        """What a stretch's unknown past can add: a slow stage's own motion, and an input that had been elsewhere.
+
+        They are the valve's two, those of the slowest disturbance, and the motion of the valve's quick stage.
+        """
+        age, paths, shapes = self.rows.age, paths_of(parameters), []
+        lags = np.maximum(paths[:, SLOW_LAG], paths[:, QUICK_LAG] * self.two_stage)
+        disturbances = (np.flatnonzero(self.present[1:]) + 1).tolist()
+        for index in [0, *sorted(disturbances, key=lambda one: -lags[one])[:1]]:
+            own = age if self.integrating else _fading(lags[index], age)
+            shapes += [own, self.response(parameters, index, 1.0 * (age == 0))]
+        if self.two_stage[0]:
+            shapes.append(self.slow_stage(parameters, 0, (age > 0) * _fading(parameters[QUICK_LAG], age)))
+        return np.asarray(np.array(shapes) * self.unknown_start)
 
     def quick_lag(self, parameters: Floats) -> float:
         return float(parameters[QUICK_LAG]) if self.two_stage[0] else 0.0
@@ -211,6 +224,10 @@ class Solution:
         return problem.solve(self.parameters if parameters is None else parameters, near)
 
 
+def _fading(lag: float, age: Ints) -> Floats:
+    return np.asarray(np.exp(np.maximum(age * np.log(pole_of(lag)), -50)))
+
+
 def _against_lag(rows: Rows, drive: Floats, response: Floats, lag: float) -> Floats:
-    """The derivative of a lag's response against its time constant."""
-    return rows.lagged(response - drive, math.exp(-1 / lag)) / (-math.expm1(-1 / lag) * lag**2)
+    """The derivative of a lag's response against its length."""
+    return rows.lagged(response - drive, pole_of(lag)) / lag

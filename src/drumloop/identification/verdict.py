@@ -8,14 +8,16 @@ import numpy as np
 from drumloop.arrays import Floats
 from drumloop.identification.brand_fit import BrandFit
 from drumloop.identification.excitation import collinear, follows_disturbances, own_movement
-from drumloop.identification.residuals import Suspect, suspects
+from drumloop.identification.residuals import Suspect
 from drumloop.identification.rows import noise_filter, whiten
 from drumloop.models.evidence import GRADES, Grade, Intervals, worst_grade
 from drumloop.models.path import ProcessPath
 
 Finding = tuple[Grade, str]
 
+GOOD_GAIN = 0.08  # a 95% interval of this share leaves about one chance in a hundred of 10%
 UNEXCITED_DOUBT = 0.5  # the least interval, as a share of each value, where feedback alone has shown the path
+STICKING_DOUBT = 0.75  # of the times, since a stem that waits looks like a slower process
 FAULTY_DOUBT = 0.15  # and where the process is not what any of the models describes
 
 
@@ -34,16 +36,18 @@ def judge(fit: BrandFit, names: list[str], time: Floats) -> Judgement:
     """`names` are the inputs as the user knows them, and `time` is the log's."""
     found, intervals = _collinear(fit, names) + _length(fit), fit.whole.intervals[0]
     unexcited = _excitation(fit, names[0])
-    borne_out = suspects(fit.whole.solution)
-    fault = next((one for one in borne_out if one.matters), None)
+    borne_out = fit.whole.suspects
+    fault = borne_out[0] if borne_out and borne_out[0].matters else None
     if borne_out:
-        intervals = _widened(intervals, fit.path, abs(borne_out[0].gain_shift), abs(borne_out[0].time_shift), add=True)
+        shifts = borne_out[0].gain_shift, borne_out[0].time_shift
+        intervals = _widened(intervals, fit.path, *np.minimum(np.abs(shifts), 1).tolist(), add=True)
     if fault:
         found.append(("weak", _describe(fault, names[0], time[fit.rows.position] - time[0])))
     found += unexcited or _precision(fit, intervals)
     if fault or unexcited:
         doubt = UNEXCITED_DOUBT if unexcited else min(FAULTY_DOUBT + fault.share, UNEXCITED_DOUBT)
-        intervals = _widened(intervals, fit.path, doubt, doubt)
+        sticks = fault is not None and fault.cause == "stiction"
+        intervals = _widened(intervals, fit.path, doubt, max(doubt, STICKING_DOUBT * sticks))
     elif all(grade != "unusable" for grade, _ in found):
         found += _free_run(fit)
     return Judgement(tuple(sorted(found, key=lambda one: -GRADES.index(one[0]))), intervals, fault)
@@ -126,7 +130,7 @@ def _length(fit: BrandFit) -> list[Finding]:
 def _precision(fit: BrandFit, intervals: Intervals) -> list[Finding]:
     path = fit.path
     gain = intervals.gain / max(abs(path.gain), 1e-300)
-    found = _graded(gain, 0.1, 0.6, f"The gain is known only to within {min(gain, 9.99):.0%}.")
+    found = _graded(gain, GOOD_GAIN, 0.7, f"The gain is known only to within {min(gain, 9.99):.0%}.")
     if path.response_time < fit.rows.period:
         return [*found, ("weak", "The output answers within one sample, so its lag and delay do not show. Log faster.")]
     text = f"The delay plus lags is known only to within {intervals.response_time:.3g} s."
