@@ -16,9 +16,9 @@ from assessment_loops import KINDS, random_loop
 import drumloop
 
 BRANDS = {
-    "P": dict(flow=3600.0, inlet=12.8, target=20.0, uptake=0.84, plug=72, lags=(32.0, 20.0), air=60.0),
-    "Q": dict(flow=5200.0, inlet=11.2, target=17.0, uptake=0.90, plug=42, lags=(20.0, 12.0), air=56.0),
-    "R": dict(flow=4400.0, inlet=12.2, target=19.0, uptake=0.86, plug=58, lags=(27.0, 17.0), air=59.0),
+    "P": {"flow": 3600, "inlet": 12.8, "target": 20.0, "uptake": 0.84, "plug": 72, "lags": (32.0, 20.0), "air": 60.0},
+    "Q": {"flow": 5200, "inlet": 11.2, "target": 17.0, "uptake": 0.90, "plug": 42, "lags": (20.0, 12.0), "air": 56.0},
+    "R": {"flow": 4400, "inlet": 12.2, "target": 19.0, "uptake": 0.86, "plug": 58, "lags": (27.0, 17.0), "air": 59.0},
 }
 MOISTURE = {
     "input": "LC1.MIC101.OUT",

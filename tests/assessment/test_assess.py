@@ -187,4 +187,4 @@ def test_bad_input_gets_one_message(cli, healthy, tmp_path, monkeypatch, argumen
 
 def test_a_log_with_no_steady_running_is_refused(healthy):
     with pytest.raises(drumloop.InputError, match="steady running"):
-        drumloop.assess(healthy[0].head(500))
+        drumloop.assess(healthy[0].head(310))

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from drumloop.analysis.regression import block_means, held_out_errors, ridge_solve
-from drumloop.arrays import Floats, runs
+from drumloop.arrays import Flags, Floats, runs
 from drumloop.engine import kernel
 
 LAGS = 10  # blocks of the past that a prediction uses
@@ -26,7 +26,15 @@ PIECE, MOST_PIECES = 400, 10  # at each scale, that many pieces of that many blo
 # The jump as a share of the band, and the stem's manner. Where it starts is not logged. So one that "slides" follows
 # the command after a slip until that turns, which soon forgets the start. One that "hunts" starts on the lower of two
 # positions that straddle the command's range.
-MANNERS = ((0.0, "stops"), (0.3, "stops"), (0.6, "stops"), (1.0, "stops"), (0.6, "slides"), (1.0, "slides"), (1.0, "hunts"))
+MANNERS = (
+    (0.0, "stops"),
+    (0.3, "stops"),
+    (0.6, "stops"),
+    (1.0, "stops"),
+    (0.6, "slides"),
+    (1.0, "slides"),
+    (1.0, "hunts"),
+)
 PARTS = 12  # each is predicted by a model of the others
 LEAST_GAIN = 0.05  # of the linear model's squared error
 LEAST_SURE_GAIN = 0.02  # what is left of it after 2.5 standard errors, over the parts
@@ -73,7 +81,7 @@ def find_stiction(
 def stem_position(valve: Floats, fresh: Flags, band: float, jump: float) -> Floats:
     """Where a sticking stem would be. It starts on the command in each `fresh` row."""
     stems = np.empty(len(valve))
-    _follow(np.ascontiguousarray(valve[:, None]), fresh, band, jump, False, stems)
+    _follow(np.ascontiguousarray(valve[:, None]), np.where(fresh, valve, np.nan), band, jump, False, stems)
     return stems
 
 
@@ -114,7 +122,15 @@ def _follow(commands: Floats, starts: Floats, band: float, jump: float, slides: 
 class _Scale:
     """The linear model of some pieces of the log, on means of `size` samples, and what a sticking stem adds to it."""
 
-    def __init__(self, valve: Floats, outlet: Floats, setpoint: Floats | None, disturbances: Sequence[Floats], pieces: list[slice], size: int) -> None:
+    def __init__(
+        self,
+        valve: Floats,
+        outlet: Floats,
+        setpoint: Floats | None,
+        disturbances: Sequence[Floats],
+        pieces: list[slice],
+        size: int,
+    ) -> None:
         samples = np.r_[tuple(pieces)]
         blocks = np.array([(piece.stop - piece.start) // size for piece in pieces])
         self.rows = np.flatnonzero(np.concatenate([np.arange(count) for count in blocks]) >= LAGS)
