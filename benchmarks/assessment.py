@@ -7,11 +7,12 @@ random loops with seeds 0 to 15, and on every second real loop. All else here is
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from assessment_loops import KINDS, random_loop
+from assessment_loops import KINDS, lag_and_delay, random_loop
 
 import drumloop
 
@@ -74,9 +75,15 @@ def loops(shared: Path) -> None:
                 drumloop.assess(random_loop(kind, 100 + seed, **fault), "valve", "reading") for seed in range(count)
             ]
             bands = [round(one.stiction, 1) for one in found if one.stiction]
+            delays = [
+                (round(one.delay), lag_and_delay(kind, 100 + seed)[1])
+                for seed, one in enumerate(found)
+                if one.delay_source == "estimated"
+            ]
             print(
                 f"{case:13} {kind:12} of {count}: {sum(bool(one.oscillation) for one in found)} oscillate,"
-                f" {len(bands)} stick {bands}; advice {sorted(one.recommendation for one in found)}"
+                f" {len(bands)} stick {bands}; {dict(Counter(one.recommendation for one in found))};"
+                f" estimated and true dead times {delays}"
             )
 
 

@@ -26,11 +26,16 @@ def held(values, deadband):
     return np.array(stored)
 
 
+def lag_and_delay(kind, seed):
+    random = np.random.default_rng([seed, list(KINDS).index(kind)])
+    lags, delays, _ = KINDS[kind]
+    return random.uniform(*lags), int(random.uniform(*delays)), random
+
+
 def random_loop(kind, seed, band=0.0, hot=False):
     """A log at 1 s. `band` is the valve's stiction in %. A `hot` tune has a gain margin of 1.15."""
-    random = np.random.default_rng([seed, list(KINDS).index(kind)])
-    lags, delays, hours = KINDS[kind]
-    lag, delay, count = random.uniform(*lags), int(random.uniform(*delays)), 3600 * hours
+    lag, delay, random = lag_and_delay(kind, seed)
+    count = 3600 * KINDS[kind][2]
     level = kind == "level"
     gain = random.choice([-1, 1]) * random.uniform(0.5, 2) * (0.004 if level else 1)
     closed = (delay + lag * level + 1) * random.uniform(2, 5)

@@ -54,7 +54,7 @@ def test_a_short_log_has_no_floor():
     assert find_floors(kicks(0)[:200], {}, 30, 1) is None
 
 
-@pytest.mark.parametrize("delay", [0, 5, 30])
+@pytest.mark.parametrize("delay", [1, 5, 30])
 def test_setpoint_steps_show_the_dead_time(delay):
     setpoint = np.repeat(3 * kicks(5)[:15], 1000)
     valve, outlet = closed(lfilter([0.05], [1, -0.99], kicks(6)), 0.3 / (delay + 1), delay, setpoint)

@@ -28,6 +28,15 @@ NEAR = 1.4  # a factor
 def find_dead_time(valve: Floats, outlet: Floats, disturbances: Sequence[Floats], memory: int) -> float | None:
     """In samples, or None if the log cannot tell. `memory` is the error's. Rows with no outlet are left out."""
     size = max(memory // BLOCKS_PER_MEMORY, 1)
+    blocks = _in_blocks(valve, outlet, disturbances, size)
+    if blocks == 0 and size > 1:
+        size = max(size // 6, 1)
+        blocks = _in_blocks(valve, outlet, disturbances, size)
+    # An echo fits best with no delay at all, so that answer is never believed.
+    return blocks * size + (size - 1) / 2 if blocks else None
+
+
+def _in_blocks(valve: Floats, outlet: Floats, disturbances: Sequence[Floats], size: int) -> int | None:
     command, reading = block_means(valve, size), block_means(outlet, size)
     known = np.isfinite(command)
     rows = evenly(np.flatnonzero(np.isfinite(reading) & known), MOST_ROWS)
@@ -46,7 +55,7 @@ def find_dead_time(valve: Floats, outlet: Floats, disturbances: Sequence[Floats]
     far = (delays < best / NEAR - 1) | (delays > best * NEAR + 1)
     if best == DELAYS - 1 or losses[:, far].min() < CLEAR:
         return None
-    return best * size + (size - 1) / 2
+    return best
 
 
 def _gram(command: Floats, lag: float, rows: Ints, own: Floats, others: Floats) -> Floats:
