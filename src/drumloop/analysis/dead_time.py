@@ -27,13 +27,16 @@ NEAR = 1.4  # a factor
 
 def find_dead_time(valve: Floats, outlet: Floats, disturbances: Sequence[Floats], memory: int) -> float | None:
     """In samples, or None if the log cannot tell. `memory` is the error's. Rows with no outlet are left out."""
-    size = max(memory // BLOCKS_PER_MEMORY, 1)
-    blocks = _in_blocks(valve, outlet, disturbances, size)
-    if blocks == 0 and size > 1:
-        size = max(size // 6, 1)
+    # An echo fits best with next to no delay, so that answer is believed only of a quick loop.
+    fewest = 1 if memory < BLOCKS_PER_MEMORY else 2
+    coarse = max(memory // BLOCKS_PER_MEMORY, 1)
+    for size in dict.fromkeys((coarse, max(coarse // 6, 1))):
         blocks = _in_blocks(valve, outlet, disturbances, size)
-    # An echo fits best with no delay at all, so that answer is never believed.
-    return blocks * size + (size - 1) / 2 if blocks else None
+        if blocks is None:
+            break
+        if blocks >= fewest:
+            return blocks * size + (size - 1) / 2
+    return None
 
 
 def _in_blocks(valve: Floats, outlet: Floats, disturbances: Sequence[Floats], size: int) -> int | None:
