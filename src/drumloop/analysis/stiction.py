@@ -41,6 +41,7 @@ LEAST_SURE_GAIN = 0.02  # what is left of it after 2.5 standard errors, over the
 # A historian's deadband on the reading looks like slight stiction, so slight stiction is not named.
 LEAST_EFFECT = 0.15  # of the reading's resolution
 LEAST_BAND = 0.25  # of the command's spread
+MOST_BAND = 6.0  # a stem with a wider band would hardly ever move
 
 STILL, SLIP = 4, 2  # blocks on either side of a slip, and in it
 LEAST_COVER = 0.2  # of the log, by slips and the spells around them
@@ -75,7 +76,7 @@ def find_stiction(
         if evidence := _Scale(valve, outlet, setpoint, disturbances, pieces, size).evidence(resolution):
             found.append(evidence)
         size *= 3
-    return max(found).band if found else _band_of_slips(valve, outlet, spans, resolution)
+    return max(found).band if found else _band_of_slips(valve, outlet, setpoint, spans, resolution)
 
 
 def stem_position(valve: Floats, fresh: Flags, band: float, jump: float) -> Floats:
@@ -143,7 +144,7 @@ class _Scale:
         self.firsts, self.middles = np.full((2, len(command)), np.nan)
         self.firsts[fresh] = self.commands[fresh, 0]
         self.middles[fresh] = [np.quantile(part, [0.05, 0.95]).mean() for part in np.split(command, fresh[1:])]
-        self.spread = float(self._past(command).std())
+        self.spread = float(self._past(command).std()) or np.inf
         curved = ((self.commands - command.mean()) ** 2).mean(axis=1)  # a valve's curve is no fault
         columns = [self._past(reading), self._past(command), self._past(curved)]
         if size > 1:  # a stem is a little late, which must not pass for knowing when in a block the command moved
@@ -165,7 +166,7 @@ class _Scale:
         doubt = 2.5 * gains.std(ddof=1) / np.sqrt(PARTS)
         certain = gains.mean() > max(LEAST_GAIN, LEAST_SURE_GAIN + doubt)
         effect = np.median(without - with_stem) * PARTS / len(self.rows)
-        if certain and effect > (LEAST_EFFECT * resolution) ** 2 and best.band > LEAST_BAND * self.spread:
+        if certain and effect > (LEAST_EFFECT * resolution) ** 2 and LEAST_BAND < best.band / self.spread < MOST_BAND:
             return _Evidence(float(len(self.rows) * gains.mean()), float(best.band))
         return None
 
@@ -199,7 +200,9 @@ class _Scale:
         return np.asarray(columns - np.repeat(means, self.counts, axis=0))
 
 
-def _band_of_slips(valve: Floats, outlet: Floats, spans: list[slice], resolution: float) -> float | None:
+def _band_of_slips(
+    valve: Floats, outlet: Floats, setpoint: Floats | None, spans: list[slice], resolution: float
+) -> float | None:
     """The command's usual swing around a slip, if slips fill enough of the log."""
     covered = np.zeros(len(valve), dtype=bool)
     swings, width = [], 2 * STILL + SLIP
@@ -210,10 +213,18 @@ def _band_of_slips(valve: Floats, outlet: Floats, spans: list[slice], resolution
         for size in np.unique(np.geomspace(3, longest, 16).astype(int)).tolist():
             for block in _slips(block_means(valve[span], size), block_means(outlet[span], size), resolution):
                 rows = slice(span.start + block * size, span.start + (block + width) * size)
-                covered[rows] = True
-                swings.append(np.ptp(valve[rows]))
+                if setpoint is None or not _follows(outlet[rows], setpoint[rows], size):
+                    covered[rows] = True
+                    swings.append(np.ptp(valve[rows]))
     enough = covered.sum() > LEAST_COVER * sum(span.stop - span.start for span in spans)
     return float(np.median(swings)) if enough else None
+
+
+def _follows(outlet: Floats, setpoint: Floats, size: int) -> bool:
+    """Whether the outlet rests on its setpoint on both sides of a jump, so that only the load made the ramps."""
+    errors = block_means(outlet - setpoint, size)
+    largest = max(abs(errors[:STILL].mean()), abs(errors[-STILL:].mean()))
+    return bool(largest < 0.1 * np.ptp(block_means(outlet, size)))
 
 
 def _slips(command: Floats, reading: Floats, resolution: float) -> list[int]:
