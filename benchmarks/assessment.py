@@ -7,18 +7,19 @@ random loops with seeds 0 to 15, and on every second real loop. All else here is
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from assessment_loops import KINDS, random_loop
+from assessment_loops import KINDS, lag_and_delay, random_loop
 
 import drumloop
 
 BRANDS = {
-    "P": dict(flow=3600.0, inlet=12.8, target=20.0, uptake=0.84, plug=72, lags=(32.0, 20.0), air=60.0),
-    "Q": dict(flow=5200.0, inlet=11.2, target=17.0, uptake=0.90, plug=42, lags=(20.0, 12.0), air=56.0),
-    "R": dict(flow=4400.0, inlet=12.2, target=19.0, uptake=0.86, plug=58, lags=(27.0, 17.0), air=59.0),
+    "P": {"flow": 3600, "inlet": 12.8, "target": 20.0, "uptake": 0.84, "plug": 72, "lags": (32.0, 20.0), "air": 60.0},
+    "Q": {"flow": 5200, "inlet": 11.2, "target": 17.0, "uptake": 0.90, "plug": 42, "lags": (20.0, 12.0), "air": 56.0},
+    "R": {"flow": 4400, "inlet": 12.2, "target": 19.0, "uptake": 0.86, "plug": 58, "lags": (27.0, 17.0), "air": 59.0},
 }
 MOISTURE = {
     "input": "LC1.MIC101.OUT",
@@ -71,12 +72,18 @@ def loops(shared: Path) -> None:
     for case, (fault, count) in cases.items():
         for kind in KINDS:
             found = [
-                drumloop.assess(random_loop(kind, 100 + seed, **fault), "valve", "reading") for seed in range(count)
+                drumloop.assess(random_loop(kind, 200 + seed, **fault), "valve", "reading") for seed in range(count)
             ]
             bands = [round(one.stiction, 1) for one in found if one.stiction]
+            delays = [
+                (round(one.delay), lag_and_delay(kind, 200 + seed)[1])
+                for seed, one in enumerate(found)
+                if one.delay_source == "estimated"
+            ]
             print(
                 f"{case:13} {kind:12} of {count}: {sum(bool(one.oscillation) for one in found)} oscillate,"
-                f" {len(bands)} stick {bands}; advice {sorted(one.recommendation for one in found)}"
+                f" {len(bands)} stick {bands}; {dict(Counter(one.recommendation for one in found))};"
+                f" estimated and true dead times {delays}"
             )
 
 
