@@ -1,5 +1,6 @@
 import math
 
+import control
 import numpy as np
 import pytest
 from hypothesis import given
@@ -17,11 +18,14 @@ from drumloop.analysis.margins import (
     on_plant,
     worst_in,
 )
+from drumloop.control.build import build_controller, load_controller
 from drumloop.control.design import SampledPath
 from drumloop.control.gains import Gains
 from drumloop.models.path import ProcessPath
+from drumloop.models.predictor import BrandModel, Predictor
 from drumloop.simulation.conditions import Conditions
 from drumloop.simulation.loop import run
+from drumloop.simulation.plant import load_plant
 from drumloop.simulation.scenario import load_scenario
 from drumloop.tuning.rules import by_rules
 
@@ -157,3 +161,78 @@ def test_the_rules_give_their_textbook_values():
     assert rules["AMIGO"][:3] == pytest.approx((-11, 50, 13.04), rel=1e-3)
     # The loop's phase reaches half a turn at 3.673 rad per time constant, where its gain is 1 / 3.807.
     assert rules["Ziegler-Nichols"][:3] == pytest.approx((-0.6 * 38.07, 102.6 / 2, 102.6 / 8), rel=1e-3)
+
+
+def test_the_rules_give_their_textbook_values_on_an_integrator():
+    """The period makes the delay 10 s."""
+    pure, lagging = (ProcessPath(-0.01, lag, 9.99, integrating=True) for lag in (0.0, 20.0))
+    rules = by_rules(pure, 0.0, 0.01)
+    assert rules["SIMC"][:3] == pytest.approx((-5, 80, 0))
+    assert rules["lambda"][:3] == pytest.approx((-70 / 16, 70, 0))
+    assert rules["AMIGO"][:3] == pytest.approx((-4.5, 80, 5))
+    assert rules["Ziegler-Nichols"][:3] == pytest.approx((-0.6 * 5 * math.pi, 20, 5))
+    assert by_rules(pure, 0.0, 0.01, pi_only=True)["AMIGO"][:3] == pytest.approx((-3.5, 134, 0))
+    assert by_rules(lagging, 0.0, 0.01)["SIMC"][:3] == pytest.approx((-6.25, 100, 16))  # in series: 5, 80 and 20
+
+
+def test_the_rules_give_their_textbook_values_on_two_lags():
+    path = ProcessPath(0.6, 60.0, 9.0, 120.0)
+    assert by_rules(path, 0.0, 1.0)["SIMC"][:3] == pytest.approx((17.5, 140, 240 / 7))  # in series: 10, 80 and 60
+    assert by_rules(path, 0.0, 1.0, pi_only=True)["SIMC"][:3] == pytest.approx((150 / 48, 150, 0))  # the half rule
+    plant = control.tf([0.6], np.polymul([120, 1], [60, 1])) * control.tf(*control.pade(10, 5))
+    ultimate, _, frequency, _ = control.margin(plant)
+    assert by_rules(path, 0.0, 1.0)["Ziegler-Nichols"][:2] == pytest.approx((0.6 * ultimate, math.pi / frequency))
+
+
+def two_stage_loops(path, gains, step):
+    """drumloop's loop, and python-control's own sampling of the same plant. The delay is whole samples."""
+    plant = load_plant({"kind": "fopdt", "sample_time": step, **path.to_dict()})
+    predictor = Predictor(("valve",), step, step, {"A": BrandModel(0.0, (50.0,), (path,))})
+    pid = build_controller(load_controller({"kind": "pid", "period": step, **gains._asdict()}), plant.recipe, predictor)
+    stages = np.polymul([path.time_constant, 1], [1, 0] if path.integrating else [path.second_time_constant, 1])
+    z = control.tf([1, 0], [1], step)
+    derivative = control.c2d(control.tf([gains.td, 0], [gains.derivative_filter, 1]), step, "tustin")
+    law = gains.kp * (1 + step / gains.ti * z / (z - 1) + derivative)
+    held = control.c2d(control.tf([path.gain], stages), step)
+    return loop_through(pid, plant, "A"), law * held / z ** round(path.delay / step)
+
+
+def is_closed_loop_stable(loop):
+    return np.abs(control.feedback(loop).poles()).max() < 1
+
+
+@pytest.mark.parametrize(("sign", "step"), [(1, 0.02), (-1, 1.0), (-1, 120.0)])
+@pytest.mark.parametrize(
+    ("stages", "gains", "is_conditional"),
+    [
+        ((0.6, 60, 5, 30, False), (12, 35, 12), False),
+        ((0.6, 60, 2, 50, False), (70, 12, 7), True),
+        ((0.004, 0, 8, 0, True), (15, 30, 3), False),
+        ((0.004, 0, 8, 0, True), (0.05, 30, 3), False),  # it swings for far longer than the controller's grid
+        ((0.004, 40, 2, 0, True), (100, 16, 9), True),
+    ],
+)
+def test_margins_of_two_stages_are_those_of_python_control(sign, step, stages, gains, is_conditional):
+    gain, *times, integrating = stages
+    path = ProcessPath(sign * gain / step**integrating, *(step * one for one in times), integrating)
+    kp, ti, td = gains
+    ours, theirs = two_stage_loops(path, Gains(sign * kp, ti * step, td * step, step), step)
+    omega = np.geomspace(1e-3, np.pi, 30_000)[:-1] / step
+    response, margins = theirs(np.exp(1j * omega * step)), ours.margins()
+    crossover = np.argmin(np.abs(np.abs(response) - 1))
+    assert margins.ms == pytest.approx(1 / np.abs(1 + response).min(), rel=0.01)
+    assert margins.phase == pytest.approx(np.degrees(np.angle(-response[crossover])), abs=0.1)
+    assert margins.delay == pytest.approx(np.angle(-response[crossover]) / omega[crossover], rel=0.01)
+    assert [is_closed_loop_stable(share * margins.gain * theirs) for share in (0.99, 1.01)] == [True, False]
+    assert bool(ours.least_gain()) == is_conditional
+    if is_conditional:
+        assert [is_closed_loop_stable(share * ours.least_gain() * theirs) for share in (0.98, 1.02)] == [False, True]
+        assert ours.ms(weakest=0.9 * ours.least_gain()) == math.inf
+
+
+@given(st.floats(-1.5, 1.8), st.floats(2, 100), st.floats(0, 10), st.sampled_from([0.0, 3.0, 25.0]))
+def test_stability_around_an_integrator_agrees_with_the_closed_loops_poles(kp_exponent, ti, td, lag):
+    ours, theirs = two_stage_loops(ProcessPath(0.01, lag, 4, 0, True), Gains(10**kp_exponent, ti, td, 1.0), 1.0)
+    radius = np.abs(control.feedback(theirs).poles()).max()
+    if abs(radius - 1) > 1e-4:
+        assert ours.stable == (radius < 1)

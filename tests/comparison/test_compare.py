@@ -107,3 +107,17 @@ def test_an_unknown_name_gets_the_nearest(cli):
 def test_heavy_libraries_load_only_where_they_are_used(code, unwanted):
     check = f"{code}; import sys; print([name for name in {unwanted} if name in sys.modules])"
     assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True).stdout == "[]\n"
+
+
+def test_a_controller_that_cannot_work_on_an_integrator_is_skipped_with_one_line(tmp_path):
+    result = drumloop.compare("load-step", "integrating", ["smith", "pid"], seeds=1, out=tmp_path)
+    assert list(result.controllers) == ["pid"] and list(result.to_dict()["unsuited"]) == ["smith"]
+    assert sum("smith" in part for part in result.summary() if isinstance(part, str)) == 1
+    assert "settles by itself: smith" in (tmp_path / "report.html").read_text()
+    for chosen in (
+        {"controllers": "smith"},
+        {"controllers": "pid", "old": "smith"},
+        {"controllers": "smith", "old": "pid"},
+    ):
+        with pytest.raises(drumloop.InputError, match="smith needs a plant that settles"):
+            drumloop.compare("load-step", "integrating", seeds=1, **chosen)

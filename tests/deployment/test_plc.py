@@ -313,3 +313,10 @@ def test_the_plant_is_found_by_its_key_whatever_the_description_says(tmp_path):
     drumloop.tune(plant, out=(tuned := tmp_path / "tuned.toml"))
     tuned.write_text(tuned.read_text().replace("Tuned for oven", "Tuned for drum"))
     assert drumloop.plc(tuned, "fb41").check.plant == "oven"
+
+
+@pytest.mark.parametrize("plant", ["second-order", "integrating"])
+def test_two_stages_keep_their_ms_in_a_block(plant):
+    tuning = drumloop.tune(plant)
+    result = drumloop.plc(tuning.settings, "fb41", plant=plant)
+    assert result.passed and result.check.trials["as designed"].ms == pytest.approx(tuning.ms, rel=1e-3)

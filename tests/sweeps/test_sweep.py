@@ -140,3 +140,21 @@ def test_bad_input_names_its_cause(cli, arguments, named):
     outcome = cli("sweep", "load-step", "--controller", "pid", *arguments)
     assert (outcome.status, outcome.out) == (2, "")
     assert named in outcome.err
+
+
+def test_a_second_lag_is_varied_on_its_own():
+    plant = {"kind": "fopdt", "gain": 0.6, "time_constant": 60.0, "second_time_constant": 20.0, "delay": 10.0}
+    pid, steps = {"kind": "pid", "kp": 3.0, "ti": 60.0, "period": 1.0}, {"based_on": "load-step", "scales": False}
+    swept = drumloop.sweep(steps, pid, plant, runs=1, second_time_constant=(2, 2), **FIXED)
+    longer = drumloop.sweep(
+        steps,
+        pid,
+        plant | {"second_time_constant": 40.0, "sample_time": 1.0},
+        runs=1,
+        second_time_constant=(1, 1),
+        **FIXED,
+    )
+    assert swept.largest.peak == pytest.approx(longer.largest.peak)
+    assert drumloop.sweep(steps, pid, plant, runs=1).to_dict()["ranges"]["second_time_constant"] == [0.8, 1.2]
+    with pytest.raises(drumloop.InputError, match="no second lag"):
+        drumloop.sweep("load-step", "pid", "fopdt", second_time_constant=(1, 2))

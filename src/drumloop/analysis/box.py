@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from drumloop.analysis.trust import TIMES, Identified
+from drumloop.analysis.trust import Identified
 from drumloop.models.path import ProcessPath
 from drumloop.simulation.plant import Plant
 
@@ -64,13 +64,16 @@ class Box:
         def about(time: float, interval: float) -> Range:
             return max(time - widening * interval, 0.0), time + widening * interval
 
-        parts = [identified.seconds(name) for name in TIMES]
-        # Each part must be able to reach the ends of its own interval.
-        of_sum = max(identified.seconds("response_time") or sum(parts), 2 * max(parts) - sum(parts))
+        first = of_lag("time_constant")
         second = (0.0, 0.0) if path.integrating else of_lag("second_time_constant")
-        lags = Lags(of_lag("time_constant"), second, about(path.response_time, of_sum))
+        delay = about(path.delay, identified.seconds("delay"))
+        # The bound on the sum must let each part reach the ends of its own interval.
+        lows, highs = np.transpose([first, second, delay])
+        widest = float((highs - lows).max())
+        shortest, longest = about(path.response_time, identified.seconds("response_time") or widest)
+        sums = min(shortest, float(highs.sum()) - widest), max(longest, float(lows.sum()) + widest)
         weak, strong = identified.gain_factors(widening)
-        return cls((path.gain * weak, path.gain * strong), about(path.delay, identified.seconds("delay")), lags)
+        return cls((path.gain * weak, path.gain * strong), delay, Lags(first, second, sums))
 
     def with_ranges(self, gain: Range | None, delay: Range | None) -> "Box":
         """The bound on the sum moves with the ends of the delay."""

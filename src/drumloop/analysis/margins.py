@@ -134,7 +134,7 @@ class Loop:
         nearest = int(np.argmin(np.abs(1 + self.response)))
         known = slice(max(nearest, SPARSE_LINES) + 30)
         smooth = CubicSpline(omega[known], self.response[known] * (1 - self.grid.z_inverse[known]) ** integrators)
-        slow = np.geomspace(omega[1] / 100, omega[-1], 600)
+        slow = np.geomspace(omega[1] / 100, omega[-1], 600 * integrators)
         about_peak = np.linspace(omega[max(nearest - 1, 1)], omega[min(nearest + 1, len(omega) - 1)], 24)[1:-1]
         added = np.append(slow[slow < SPARSE_LINES * omega[1]], about_peak)
         between = smooth(added) / (1 - np.exp(-1j * added * period)) ** integrators

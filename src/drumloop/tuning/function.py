@@ -90,7 +90,8 @@ def tune(
     fitted = _scenarios(loaded, settings, listed(scenarios))
     [present] = build_controllers(loaded, [settings], predictor)
     pi_only = pi or not getattr(settings, "has_derivative", True)
-    tuner = Tuner(loaded, present, fitted, limits, schedule, pi_only, keeps_quick=is_quick and not listed(scenarios))
+    keeps_quick = is_quick and travel is None and not listed(scenarios)
+    tuner = Tuner(loaded, present, fitted, limits, schedule, pi_only, keeps_quick)
     tuning = checked(tuner)
     if out is not None and tuning.passed:
         _write(out, tuning, plant)

@@ -23,7 +23,8 @@ BOX_MS = 8.0  # "stable over the box", with something to spare
 # Where the model's structure is in doubt, the truth often lies outside its intervals.
 WIDENING = {"good": 1.0, "weak": 1.5, "unusable": 2.0}
 GOOD_ALLOWANCE = 1.125  # times the limit on Ms, at the worst corner of a good model's intervals
-LEAST_DOUBT = 0.15  # of each value of a model that is not good, however narrow its intervals
+LEAST_DOUBT = 0.15  # of each time of a model that is not good, however narrow its intervals
+LEAST_GAIN_DOUBT = 0.35  # a log under feedback can halve the gain
 LINES_A_DECADE = 60
 
 
@@ -59,6 +60,7 @@ def _doubted(identified: Identified) -> Identified:
     """What makes a model weak also biases it, and its intervals do not show that. A lag may hide some dead time."""
     path, evidence = identified.path, identified.evidence
     least = {name: LEAST_DOUBT * abs(getattr(path, name)) for name in vars(evidence.intervals)}
+    least["gain"] = LEAST_GAIN_DOUBT * abs(path.gain)
     hidden = LEAST_DOUBT * (path.time_constant / 5 + path.second_time_constant)
     least["delay"] = max(least["delay"] + hidden, identified.seconds("response_time") / 4)
     intervals = Intervals(**{name: max(one, least[name]) for name, one in vars(evidence.intervals).items()})

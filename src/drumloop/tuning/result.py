@@ -59,6 +59,7 @@ class Tuning(Result):
     box_margins: Mapping[str, Margins]
     interval_ms: Mapping[str, float]  # the largest over each identified brand's widened intervals
     least_gain: float  # the share of the plant's gain below which the loop is unstable, or 0
+    keeps_quick: bool  # whether it was held near the least load IAE without noise
     noise_price: float  # above 1 where the probe's noise forbade a quicker loop: the load IAE over that loop's
     outside_limits: frozenset[str]  # the candidates that break one
     binding: tuple[str, ...]  # the limits that hold the result back: "ms", "travel", "box", "intervals", "noise"
@@ -160,6 +161,8 @@ class Tuning(Result):
                 f"With a quiet probe, stronger gains would lower a load's IAE by {1 - 1 / self.noise_price:.0%}. "
                 "With this one they did worse."
             )
+        if self.keeps_quick and self._ratio(PRESENT, "travel") > 2:
+            lines.append("For a calmer valve, give --travel or --pi.")
         if self.problem:
             lines.insert(0, self.problem)
         elif self.binding:
@@ -248,6 +251,7 @@ def checked(tuner: Tuner) -> Tuning:
             brand: Robustness(plant, [brand], limits, tuned).ms(tuned, "intervals") for brand in limits.trust.brands
         },
         least_gain=max(loop_through(tuned, plant, brand).least_gain() for brand in plant.brands) * math.isfinite(ms),
+        keeps_quick=tuner.keeps_quick,
         noise_price=noise_price,
         outside_limits=frozenset(outside),
         binding=tuple(name for name in binds if binds[name]),

@@ -82,7 +82,9 @@ class Search:
 
     def best(self, starts: Sequence[Point], effort: float = 1.0) -> Found:
         """The first start sets how slow a loop may be."""
-        least_gain = SLOWEST * self._integral_gain(self.knobs.build(self.knobs.values(starts[0])))
+        # With a second stage, the integral gain goes as the square of the loop's speed.
+        stages = 1 if self.knobs.plant.first.path.model == "first-order" else 2
+        least_gain = SLOWEST**stages * self._integral_gain(self.knobs.build(self.knobs.values(starts[0])))
 
         def cost(controller: Controller) -> float:
             too_slow = max(math.log(least_gain / self._integral_gain(controller)), 0.0)
