@@ -102,9 +102,8 @@ def test_a_controller_with_a_model_keeps_the_limit_over_the_intervals_too():
 def test_gains_that_noise_would_drive_into_the_valves_limits_are_not_given():
     tuning = drumloop.tune(LEVEL | SAMPLED | {"time_constant": 25.0, "preset": 10.0, "outlet": {"noise": 0.5}})
     assert "noise" in tuning.binding and "With a quiet probe" in " ".join(tuning.sentences())
-    assert tuning.candidates["tuned"].iae["load-step"] < min(
-        one.iae["load-step"] for one in list(tuning.candidates.values())[1:]
-    )
+    tuned, present, simc = (tuning.candidates[name].iae["load-step"] for name in ("tuned", "present", "SIMC"))
+    assert tuning.passed and tuned < 1.05 * present and tuned < simc / 5
 
 
 def test_a_limit_on_travel_can_calm_two_lags_as_far_as_a_pi():

@@ -17,7 +17,8 @@ from drumloop.control.design import Response
 
 SHUT: Range = (0.0, 0.0)
 LARGEST_FACTOR = 1e12
-CLEARANCE = 1.02  # above the window's foot, which leaves room to round the gain down
+FOOT_CLEARANCE = 1.02  # above the window's foot, which leaves room to round the gain down
+MS_CLEARANCE = 1.0015  # more than the grid misses of a peak. In a narrow window, no change of gain could mend that.
 
 
 class Bound(NamedTuple):
@@ -29,7 +30,8 @@ class Bound(NamedTuple):
 
     def barred(self) -> tuple[Floats, Floats]:
         """The starts and the ends of the stretches of gain that break it."""
-        starts, ends = _on_the_axis(self.loops) if math.isinf(self.ms) else _in_the_circle(self.loops, self.ms)
+        ms = self.ms / MS_CLEARANCE
+        starts, ends = _on_the_axis(self.loops) if math.isinf(ms) else _in_the_circle(self.loops, ms)
         return starts, ends / self.weakest
 
 
@@ -38,7 +40,7 @@ def gain_window(bounds: Sequence[Bound], integrating: bool) -> Range:
     starts, ends = map(np.concatenate, zip(*(one.barred() for one in bounds), strict=True))
     order = np.argsort(starts)
     tops = np.append(starts[order], LARGEST_FACTOR)
-    feet = CLEARANCE * np.append(0.0, np.maximum.accumulate(ends[order]))
+    feet = FOOT_CLEARANCE * np.append(0.0, np.maximum.accumulate(ends[order]))
     # Stability changes only within a barred stretch, so one gain speaks for a whole window.
     for at in np.flatnonzero(feet[1:-1] < tops[1:-1])[::-1] + 1:
         if not encircles(math.sqrt(feet[at] * tops[at]) * bounds[0].loops).any():
