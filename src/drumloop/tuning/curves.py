@@ -91,13 +91,13 @@ def _trade_off(tuner: Tuner) -> tuple[list[float], list[Controller]]:
 def _gain_region(tuner: Tuner, tuned: Controller, brand: str) -> GainRegion:
     gains = gains_of(tuned, brand)
     served = [brand] if tuner.per_brand else list(tuner.plant.brands)
-    held = Robustness(tuner.plant, served, tuner.limits, tuned).window
-    nominal = Robustness(tuner.plant, served, replace(tuner.limits, robust=False), tuned).window
+    held = Robustness(tuner.plant, served, tuner.limits, tuned)
+    nominal = Robustness(tuner.plant, served, replace(tuner.limits, robust=False), tuned)
     times = gains.ti * np.geomspace(0.1, 10, 61)
-    edges = [
-        gains.kp * np.transpose([window(gains._replace(ti=ti), [limit], stable) for ti in times.tolist()])
-        for window, limit, stable in ((held, "ms", False), (held, "box", True), (nominal, "ms", True))
-    ]
+    edges = []
+    for robustness, limit, stable in ((held, "ms", False), (held, "box", True), (nominal, "ms", True)):
+        windows = (robustness.windows(gains._replace(ti=ti), [limit], stable) for ti in times.tolist())
+        edges.append(gains.kp * np.transpose([found[0] if found else (0.0, 0.0) for found in windows]))
     return GainRegion(times, *edges)
 
 

@@ -19,6 +19,7 @@ from drumloop.control.design import LEAST_TI
 from drumloop.control.gains import Gains
 from drumloop.control.mpc.linear import DRIFT_RANGE
 from drumloop.control.mpc.settings import MpcSettings
+from drumloop.errors import InputError
 from drumloop.simulation.plant import Plant
 from drumloop.tuning.limits import Robustness
 from drumloop.tuning.rules import by_rules, least_filter
@@ -133,11 +134,14 @@ class Knobs:
         """On an integrator no gain may suit so short a `ti`, which is then lengthened until one does."""
         gains = Gains(1 / self.plant.first.gain, values["ti"], values["td"], values["derivative_filter"])
         for stride in range(1, MOST_STRIDES):
-            foot, top = self.robustness.window(gains)
-            if top:
+            if windows := self.robustness.windows(gains):
                 break
             gains = gains._replace(ti=gains.ti * 1.05**stride)
-        return {"kp": gains.kp * max(top / backoff, foot), **values, "ti": gains.ti}
+        else:
+            raise InputError("No PID keeps the limits on this integrating plant. Raise --ms, or narrow the box.")
+        wanted = windows[0][1] / backoff
+        factor = next((min(wanted, top) for foot, top in windows if foot <= wanted), windows[-1][0])
+        return {"kp": gains.kp * factor, **values, "ti": gains.ti}
 
     def _strongest(self, values: Values) -> float:
         gain = self.plant.first.gain

@@ -17,8 +17,9 @@ from drumloop.control.gains import Gains
 from drumloop.models.evidence import Intervals
 from drumloop.models.path import ProcessPath
 from drumloop.simulation.plant import Plant
-from drumloop.tuning.window import Bound, gain_window
+from drumloop.tuning.window import Bound, gain_windows
 
+LIMITS = ("ms", "box", "intervals")
 BOX_MS = 8.0  # "stable over the box", with something to spare
 # Where the model's structure is in doubt, the truth often lies outside its intervals.
 WIDENING = {"good": 1.0, "weak": 1.5, "unusable": 2.0}
@@ -76,7 +77,7 @@ def _within(ends: Range, outer: Range | None) -> Range:
 class Family(NamedTuple):
     """Some plants of one brand, on which Ms has a limit."""
 
-    limit: str  # "ms", "box" or "intervals"
+    limit: str  # one of LIMITS
     place: int  # the brand's
     ms: float
     weakest: float  # each plant also stands for itself scaled down this far
@@ -128,7 +129,7 @@ class Robustness:
             slacks.append(is_closed_safely / peak_sensitivity(loops) - 1 / one.ms)
         return float(min(slacks))
 
-    def window(self, gains: Gains, limits: Sequence[str] = ("ms", "box", "intervals"), stable: bool = False) -> Range:
+    def windows(self, gains: Gains, limits: Sequence[str] = LIMITS, stable: bool = False) -> list[Range]:
         """The factors on this PID that keep these limits or, with `stable`, that keep their plants stable."""
         bounds = []
         for one in self._families:
@@ -136,8 +137,8 @@ class Robustness:
                 loops = gains.response(self._period, one.z_inverse) * one.on_fine_grid
                 bounds.append(Bound(loops, math.inf if stable else one.ms, one.weakest))
         if self._is_plain and not stable:
-            return 0.0, min(largest_gain(one.loops, one.ms) for one in bounds)
-        return gain_window(bounds, self._integrating)
+            return [(0.0, min(largest_gain(one.loops, one.ms) for one in bounds))]
+        return gain_windows(bounds, self._integrating)
 
 
 def _families(plant: Plant, brand: str, limits: Limits, like: Controller) -> Iterator[Family]:

@@ -82,12 +82,10 @@ class Search:
 
     def best(self, starts: Sequence[Point], effort: float = 1.0) -> Found:
         """The first start sets how slow a loop may be."""
-        # With a second stage, the integral gain goes as the square of the loop's speed.
-        stages = 1 if self.knobs.plant.first.path.model == "first-order" else 2
-        least_gain = SLOWEST**stages * self._integral_gain(self.knobs.build(self.knobs.values(starts[0])))
+        least_gain = self._slowest() * self._integral_gain(self.knobs.build(self.knobs.values(starts[0])))
 
         def cost(controller: Controller) -> float:
-            too_slow = max(math.log(least_gain / self._integral_gain(controller)), 0.0)
+            too_slow = math.log(max(least_gain / self._integral_gain(controller), 1.0))
             breach = too_slow + 10 * self.knobs.shortfall(controller)
             total = self.trials.cost(controller, self.most_travel) + 10 * OVERRUN_PRICE * breach
             if self.most_load_iae:
@@ -137,6 +135,12 @@ class Search:
                 break
         point = dict(zip(names, here.tolist(), strict=True))
         return Found(point, self.knobs.values(point), least)
+
+    def _slowest(self) -> float:
+        """With a second stage the integral gain goes as the square of the speed, and noise may call for far less."""
+        if self.knobs.plant.first.path.model == "first-order":
+            return SLOWEST
+        return SLOWEST**2 if self.most_travel else 0.0
 
     def _integral_gain(self, controller: Controller) -> float:
         """The feedback's gain at the lowest frequency, which is in proportion to its integral gain."""

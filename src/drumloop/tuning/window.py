@@ -1,7 +1,7 @@
 """The gains at which a PID of a given shape keeps its limits.
 
 Around an integrator or a long lag, too little gain is as bad as too much: the integral then swings slowly. So the
-gains that keep a limit form a window, which need not start at zero.
+gains that keep a limit form windows, which need not start at zero.
 """
 
 import math
@@ -15,7 +15,6 @@ from drumloop.analysis.margins import crossing_sizes, encircles
 from drumloop.arrays import Floats
 from drumloop.control.design import Response
 
-SHUT: Range = (0.0, 0.0)
 LARGEST_FACTOR = 1e12
 FOOT_CLEARANCE = 1.02  # above the window's foot, which leaves room to round the gain down
 MS_CLEARANCE = 1.0015  # more than the grid misses of a peak. In a narrow window, no change of gain could mend that.
@@ -35,17 +34,18 @@ class Bound(NamedTuple):
         return starts, ends / self.weakest
 
 
-def gain_window(bounds: Sequence[Bound], integrating: bool) -> Range:
-    """The highest range of factors that keeps every bound with a stable loop, or else `SHUT`."""
+def gain_windows(bounds: Sequence[Bound], integrating: bool) -> list[Range]:
+    """The ranges of factors that keep every bound with a stable loop, the highest first. There may be none."""
     starts, ends = map(np.concatenate, zip(*(one.barred() for one in bounds), strict=True))
     order = np.argsort(starts)
     tops = np.append(starts[order], LARGEST_FACTOR)
     feet = FOOT_CLEARANCE * np.append(0.0, np.maximum.accumulate(ends[order]))
+    windows = [] if integrating and math.isfinite(bounds[0].ms) else [(0.0, float(tops[0]))]
     # Stability changes only within a barred stretch, so one gain speaks for a whole window.
-    for at in np.flatnonzero(feet[1:-1] < tops[1:-1])[::-1] + 1:
+    for at in np.flatnonzero(feet[1:-1] < tops[1:-1]) + 1:
         if not encircles(math.sqrt(feet[at] * tops[at]) * bounds[0].loops).any():
-            return float(feet[at]), float(tops[at])
-    return SHUT if integrating and math.isfinite(bounds[0].ms) else (0.0, float(tops[0]))
+            windows.append((float(feet[at]), float(tops[at])))
+    return windows[::-1]
 
 
 def _in_the_circle(loops: Response, ms: float) -> tuple[Floats, Floats]:
