@@ -9,12 +9,11 @@ from pathlib import Path
 import numpy as np
 
 import drumloop
-from drumloop.models.path import ProcessPath
 
 
 def tested_rmse(found, inputs, outputs, dt, first=0):
     """The identified plant's free run on other data, from rest at its first reading."""
-    plant, path = found.plant, ProcessPath(found.gain, found.time_constant, found.delay)
+    plant, path = found.plant, found.path
     before = (outputs[0] - plant["setpoint"]) / path.gain
     run = plant["setpoint"] + path.response(inputs - plant["preset"], dt, before)
     return float(np.sqrt(np.mean((run - outputs)[first:] ** 2)))
@@ -22,7 +21,8 @@ def tested_rmse(found, inputs, outputs, dt, first=0):
 
 def main(steps: Path) -> None:
     def show(name, found, rmse, best):
-        fit = f"gain {found.gain:6.3f}  time constant {found.time_constant:7.3f}  delay {found.delay:6.3f}"
+        fit = f"gain {found.gain:6.3f}  lags {found.time_constant:7.3f} {found.second_time_constant:6.3f}"
+        fit += f"  delay {found.delay:6.3f}"
         print(f"{name:16}{fit}  RMSE {rmse:.3f} ({rmse / best - 1:+.1%} against {best})  {found.verdict}")
 
     for name, best in (("tclab-step", 0.172), ("tclab-sine", 0.311)):

@@ -41,7 +41,8 @@ def test_the_plant_and_its_noise_are_found_and_not_the_controller(lag, delay, no
 
 def test_a_second_lag_leaves_the_gain_right():
     found = drumloop.identify(logged(60, 30, 0.03, 0.1, 30_000, second_lag=20.0))
-    assert (found.gain, found.time_constant, found.delay) == approx((0.1, 70, 40), rel=0.1)
+    assert found.model == "second-order"
+    assert (found.gain, found.path.response_time, found.delay) == approx((0.1, 110, 30), rel=0.1)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 import drumloop
-from drumloop.identification.paths import fit_paths
+from drumloop.identification.paths import fit_first_order
 from drumloop.identification.preparing import Columns, Preparation, prepare
 from drumloop.logs.filters import wavelet_denoise
 from drumloop.logs.split import split_in_time
@@ -67,7 +67,8 @@ def test_output_error_in_closed_loop_gives_a_low_gain():
     log = drumloop.simulate(scenario, "pid").to_frame().select("time", "valve", "outlet_moist")
     found = drumloop.identify(log)
     assert found.brands["A"].closed_loop and found.gain == approx(0.1, rel=0.1)
-    assert fit_paths(found.fits["A"].rows, 300, whitened=False).model.paths[0].gain < 0.08
+    rows = found.fits["A"].rows
+    assert fit_first_order(rows, 300, np.zeros(len(rows), dtype=bool), white=True).paths[0].gain < 0.08
 
 
 def test_the_lowest_error_does_not_win_with_a_useless_gain(course, carried):

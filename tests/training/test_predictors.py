@@ -129,3 +129,9 @@ def test_another_plants_predictor_is_refused(trained, plant, cause):
 def test_an_input_in_another_unit_fails_the_replay(trained, drum_log):
     done = drumloop.replay(trained, drum_log.with_columns(drum_log["inlet_flow"] / 1000), band=100)
     assert not done.passed and any("inlet_flow is about" in one and "Check its unit" in one for one in done.failures)
+
+
+def test_the_predictor_has_the_paths_and_the_verdict_that_identify_finds(drum_log, trained):
+    found, model = drumloop.identify(drum_log), trained.predictor.first
+    assert model.paths == found.fits["A"].whole.paths and model.paths[0] == found.path
+    assert model.identified == found.brands["A"].evidence

@@ -25,17 +25,26 @@ def first_order_problem(rows: Rows, longest_delay: float, unknown_start: Flags, 
 
 
 def searched(problem: PathProblem) -> Solution:
-    """Each round tries every path afresh, against what the other paths, the start and the noise were in the last."""
-    parameters = np.zeros(4 * len(problem.present) + 2)
-    best = problem.at(parameters)
-    for _ in range(3):
-        before = best
-        for index in range(len(problem.present)):
-            trial = problem.at(_with_path_afresh(best, index), best.noise)
-            best = min(best, trial, key=cost_of)
-        if best is before and best.parameters[GAIN]:
+    """Each round tries every path afresh, against what the other paths, the start and the noise were in the last.
+
+    The first is run for each sign of the valve's gain: a controller's inverse, or a test signal half a cycle late,
+    can look better than the plant until both have been refined.
+    """
+    nothing = problem.at(np.zeros(4 * len(problem.present) + 2))
+    firsts = (_after_round(problem.at(_with_path_afresh(nothing, 0, sign)), 1) for sign in (1, -1))
+    best = min((problem.solve(one.parameters, one.noise, 5 * ROUGHLY) for one in firsts), key=cost_of)
+    for _ in range(2):
+        found = _after_round(best, 0)
+        is_done = found is best
+        best = problem.solve(found.parameters, found.noise, ROUGHLY)
+        if is_done:
             break
-        best = problem.solve(best.parameters, best.noise, ROUGHLY)
+    return best
+
+
+def _after_round(best: Solution, first: int) -> Solution:
+    for index in range(first, len(best.paths)):
+        best = min(best, best.problem.at(_with_path_afresh(best, index), best.noise), key=cost_of)
     return best
 
 
@@ -43,14 +52,14 @@ def cost_of(solution: Solution) -> float:
     return solution.cost
 
 
-def _with_path_afresh(solution: Solution, index: int) -> Floats:
+def _with_path_afresh(solution: Solution, index: int, sign: int = 0) -> Floats:
     problem, trial = solution.problem, solution.parameters.copy()
     rows = problem.rows
     shapes, amounts = solution.start_effect()
     outlet = rows.outlet - (shapes * amounts).sum(axis=0)
     taps = np.ones(1) if problem.spectrum.is_white else noise_filter(outlet - problem.run(trial), rows.weight)
     paths_of(trial)[index, GAIN] = 0.0
-    gain, time_constant, delay = search_path(rows, index, outlet - problem.run(trial), taps, problem.longest)
+    gain, time_constant, delay = search_path(rows, index, outlet - problem.run(trial), taps, problem.longest, sign)
     paths_of(trial)[index, : DELAY + 1] = gain, 1 / math.expm1(1 / time_constant), delay + 0.01
     return trial
 

@@ -26,7 +26,10 @@ def fit_plot(found: Identification, fit: BrandFit, part: slice = slice(None)) ->
     rows = fit.rows
     labels = (found.columns[OUTLET], "model, free run", found.columns[VALVE])
     time, outlet = found.prepared.log.time[rows.position], np.where(rows.weight > 0, rows.outlet, np.nan)
-    return traces_plot(time[part], outlet[part], fit.whole.fitted[part], rows.inputs[0, part], labels)
+    # Before a stretch's first scored row, the run is only what it took to start right.
+    begun = np.cumsum(rows.weight)
+    fitted = np.where(begun > (begun - rows.weight)[rows.first], fit.whole.fitted, np.nan)
+    return traces_plot(time[part], outlet[part], fitted[part], rows.inputs[0, part], labels)
 
 
 def _plots(found: Identification, fit: BrandFit) -> dict[str, Markup]:

@@ -7,8 +7,13 @@ from drumloop.arrays import Floats
 from drumloop.identification.rows import Rows, whiten
 
 
-def search_path(rows: Rows, index: int, target: Floats, taps: Floats, longest: int) -> tuple[float, float, float]:
-    """The gain, time constant and lag (both in periods) of the one path that best explains `target`."""
+def search_path(
+    rows: Rows, index: int, target: Floats, taps: Floats, longest: int, sign: int = 0
+) -> tuple[float, float, float]:
+    """The gain, time constant and lag (both in periods) of the one path that best explains `target`.
+
+    A `sign` other than 0 is the one that the gain must have.
+    """
     count, size = len(rows), next_fast_len(len(rows) + longest, real=True)
     weight = rows.weight**2
     wanted = whiten(target, taps)
@@ -27,5 +32,6 @@ def search_path(rows: Rows, index: int, target: Floats, taps: Floats, longest: i
     energy = np.maximum(energy, 1e-6 * energy.max() + 1e-300)
     if index == 0:
         match[:, : rows.least_lag] = 0.0
+    match[match * sign < 0] = 0.0
     best = np.unravel_index(np.argmax(match**2 / energy), match.shape)
     return float(match[best] / energy[best]), float(time_constants[best[0]]), float(best[1])

@@ -184,7 +184,8 @@ class _Trial:
         return np.array([self._response(one - self.valve) for one in stems]), band
 
     def _changed(self, row: float) -> tuple[Floats, float]:
-        later, rate = 1.0 * (np.arange(len(self.valve)) >= row), np.diff(self.effect, prepend=self.effect[0])
+        later = np.where(np.arange(len(self.valve)) >= row, 1.0, 0.0)
+        rate = np.diff(self.effect, prepend=self.effect[0])
         signals = (later, later * self.valve, later * rate * (self.rows.age > 0))
         return np.array([self.problem.through_lags(self.solution.parameters, 0, one) for one in signals]), row
 
@@ -198,13 +199,13 @@ class _Trial:
         """`terms` and one more step, which is abrupt or comes through the valve's lags."""
         spectrum, count, parameters = self.problem.spectrum, len(self.valve), self.solution.parameters
         size, rows = next_fast_len(2 * count, real=True), np.arange(count)
-        step = self.problem.through_lags(parameters, 0, 1.0 * (rows > 0))[self.rows.first == 0]
+        step = self.problem.through_lags(parameters, 0, np.where(rows > 0, 1.0, 0.0))[self.rows.first == 0]
         shapes = rfft(np.array([np.ones(count), np.pad(step, (0, count - len(step)), "edge")]), size)
         whitened = self._unexplained(spectrum.transform(terms))
         left = self.left - _least_squares(whitened, self.left) @ whitened
         pull = rfft(spectrum.restore(left * self.starts.weights, count), size)
         abrupt, lagged = np.abs(irfft(pull * shapes.conj(), size)[:, :count]).argmax(axis=1).tolist()
-        loaded = self.problem.through_lags(parameters, 0, 1.0 * (rows > lagged))
+        loaded = self.problem.through_lags(parameters, 0, np.where(rows > lagged, 1.0, 0.0))
         return self._likeliest([(np.vstack([terms, rows >= abrupt]), abrupt), (np.vstack([terms, loaded]), lagged)])
 
 

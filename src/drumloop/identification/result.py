@@ -21,7 +21,7 @@ _HEADINGS = {
     "second_time_constant": "second one (s)",
     "delay": "delay (s)",
 }
-_KINDS = {"first-order": "First order", "second-order": "Second order", "integrating": "An integrator"}
+_KINDS = {"first-order": "first order", "second-order": "second order", "integrating": "an integrator"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,12 @@ class IdentifiedBrand:
     closed_loop: bool | None = None
     stiction: float | None = None  # the band of a valve that sticks
     fit: BrandFit | None = field(default=None, repr=False)
+
+    @property
+    def kind(self) -> str:
+        """Of the model and of the log, as a sentence."""
+        log = "a closed-loop log" if self.closed_loop else "an open-loop test"
+        return f"Fitted as {_KINDS[self.paths[VALVE].model]}, from {log}."
 
     @property
     def evidence(self) -> Evidence:
@@ -133,9 +139,7 @@ class Identification(Result):
             if len(self.brands) > 1:
                 yield f"Brand {name}: {one.verdict}. {' '.join(one.reasons)}"
             if one.verdict != "unusable":
-                how = "a closed-loop log" if one.closed_loop else "an open-loop test"
-                rmse = f"Free-run RMSE {one.rmse:.4g}."
-                yield from (self.path_table(one), f"{_KINDS[one.paths[VALVE].model]}, from {how}. {rmse}")
+                yield from (self.path_table(one), f"{one.kind} Free-run RMSE {one.rmse:.4g}.")
         yield f"Verdict: {self.verdict}. {self.reason}"
         if self.step_test:
             yield f"Step test: {self.step_test}"

@@ -132,6 +132,6 @@ def in_order(solution: Solution) -> Solution:
     problem, parameters = solution.problem, solution.parameters.copy()
     if not problem.integrating:
         paths = paths_of(parameters)
-        lags = np.ix_(problem.two_stage, [QUICK_LAG, SLOW_LAG])
+        lags = np.ix_(np.flatnonzero(problem.two_stage), np.array([QUICK_LAG, SLOW_LAG]))
         paths[lags] = np.sort(paths[lags], axis=1)
     return replace(solution, parameters=parameters)

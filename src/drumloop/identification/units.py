@@ -23,7 +23,7 @@ def in_seconds(solution: Solution) -> Floats:
         else:
             delay = lag_delay(delay, slow, period)
         values.append((gain, slow, delay - sampling_lead(quick, period) - problem.rows.averaging_delay, quick))
-    return np.array(values) * problem.present[:, None]
+    return np.where(problem.present[:, None], values, 0.0)
 
 
 def _time_constant(lag: float) -> float:
@@ -50,7 +50,7 @@ def values_of(path: ProcessPath) -> Floats:
 
 
 def as_model(values: Floats, integrating: bool, like: ProcessPath) -> Floats:
-    """The `values_of` the nearest path of the same kind as `like`, from a row of `in_seconds` or from columns of them."""
+    """The `values_of` the nearest path of the kind of `like`, from a row of `in_seconds` or from columns of them."""
     gain, slow, delay, quick = values
     none = np.zeros_like(gain)
     if like.integrating:

@@ -1,7 +1,8 @@
 """Whether an identified model can be trusted, and how far."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -35,29 +36,33 @@ class Judgement:
 def judge(fit: BrandFit, names: list[str], time: Floats) -> Judgement:
     """`names` are the inputs as the user knows them, and `time` is the log's."""
     found, intervals = _collinear(fit, names) + _length(fit), fit.whole.intervals[0]
-    unexcited = _excitation(fit, names[0])
-    borne_out = fit.whole.suspects
-    fault = borne_out[0] if borne_out and borne_out[0].matters else None
-    if borne_out:
-        shifts = borne_out[0].gain_shift, borne_out[0].time_shift
-        intervals = _widened(intervals, fit.path, *np.minimum(np.abs(shifts), 1).tolist(), add=True)
+    suspect = next(iter(fit.whole.suspects), None)
+    fault = suspect if suspect and suspect.matters else None
+    if suspect:
+        shifts = _shares_of(fit.path, min(abs(suspect.gain_shift), 1), min(abs(suspect.time_shift), 1))
+        intervals = _joined(intervals, shifts, math.hypot)
     if fault:
         found.append(("weak", _describe(fault, names[0], time[fit.rows.position] - time[0])))
+    unexcited = _excitation(fit, names[0])
     found += unexcited or _precision(fit, intervals)
-    if fault or unexcited:
-        doubt = UNEXCITED_DOUBT if unexcited else min(FAULTY_DOUBT + fault.share, UNEXCITED_DOUBT)
-        sticks = fault is not None and fault.cause == "stiction"
-        intervals = _widened(intervals, fit.path, doubt, max(doubt, STICKING_DOUBT * sticks))
-    elif all(grade != "unusable" for grade, _ in found):
+    if unexcited:
+        intervals = _joined(intervals, _shares_of(fit.path, UNEXCITED_DOUBT, UNEXCITED_DOUBT), max)
+    if fault:
+        doubt = min(FAULTY_DOUBT + fault.share, UNEXCITED_DOUBT)
+        times = STICKING_DOUBT if fault.cause == "stiction" else doubt
+        intervals = _joined(intervals, _shares_of(fit.path, doubt, times), max)
+    if not fault and not unexcited and all(grade != "unusable" for grade, _ in found):
         found += _free_run(fit)
     return Judgement(tuple(sorted(found, key=lambda one: -GRADES.index(one[0]))), intervals, fault)
 
 
-def _widened(intervals: Intervals, path: ProcessPath, gain: float, times: float, add: bool = False) -> Intervals:
-    """To at least these shares of the gain and of each time, or with `add` by them."""
-    widths = {name: times * getattr(path, name) for name in vars(intervals)} | {"gain": gain * abs(path.gain)}
-    join = math.hypot if add else max
-    return replace(intervals, **{name: join(width, getattr(intervals, name)) for name, width in widths.items()})
+def _shares_of(path: ProcessPath, gain: float, times: float) -> Intervals:
+    lengths = (path.time_constant, path.delay, path.second_time_constant, path.response_time)
+    return Intervals(gain * abs(path.gain), *(times * length for length in lengths))
+
+
+def _joined(first: Intervals, second: Intervals, join: Callable[[float, float], float]) -> Intervals:
+    return Intervals(*map(join, astuple(first), astuple(second)))
 
 
 def _graded(value: float, weak: float, unusable: float, text: str) -> list[Finding]:

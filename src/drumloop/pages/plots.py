@@ -15,13 +15,17 @@ MOST_POINTS, MOST_PANELS = 1500, 12
 
 @plot_style()
 def traces_plot(time: Floats, logged: Floats, modelled: Floats, valve: Floats, labels: tuple[str, str, str]) -> Figure:
-    """A logged outlet beside a model's, with the valve below, which `labels` name. A long log is shown as means."""
-    figure = Plot(figsize=(9.6, 3.8))
-    margins = {"left": 0.075, "right": 0.99, "top": 0.92, "bottom": 0.12, "hspace": 0.08}
-    upper, lower = figure.subplots(2, sharex=True, height_ratios=(5, 2), gridspec_kw=margins)
+    """A logged outlet beside a model's, then their difference and the valve. A long log is shown as means.
+
+    `labels` name the outlet, the model and the valve.
+    """
+    figure = Plot(figsize=(9.6, 4.8))
+    margins = {"left": 0.075, "right": 0.99, "top": 0.94, "bottom": 0.1, "hspace": 0.1}
+    upper, middle, lower = figure.subplots(3, sharex=True, height_ratios=(5, 2, 2), gridspec_kw=margins)
     unit, seconds = ("h", 3600) if time[-1] - time[0] > 4 * 3600 else ("s", 1)
-    starts = np.arange(0, len(time), -(-len(time) // MOST_POINTS))
-    breaks = np.flatnonzero(np.diff(time[starts]) > 1.5 * np.median(np.diff(time[starts]))) + 1
+    resumes = np.flatnonzero(np.diff(time) > 1.5 * np.median(np.diff(time))) + 1
+    starts = np.union1d(np.arange(0, len(time), -(-len(time) // MOST_POINTS)), resumes)
+    breaks = np.searchsorted(starts, resumes)
 
     def shown(values: Floats) -> Floats:
         known = np.add.reduceat(np.isfinite(values) * 1.0, starts)
@@ -31,10 +35,14 @@ def traces_plot(time: Floats, logged: Floats, modelled: Floats, valve: Floats, l
     at = shown(time) / seconds
     upper.plot(at, shown(logged), color="#8a8a8a", linewidth=0.8, label="logged")
     upper.plot(at, shown(modelled), color=COLOURS[0], label=labels[1])
+    middle.axhline(0, color=COLOURS[0], linewidth=0.8)
+    middle.plot(at, shown(logged - modelled), color="#8a8a8a", linewidth=0.8)
+    middle.set(ylabel="residual")
     lower.plot(at, shown(valve), color=COLOURS[1], linewidth=0.8, drawstyle="steps-pre")
     upper.set(ylabel=labels[0], xlim=(time[0] / seconds, time[-1] / seconds))
     upper.ticklabel_format(useOffset=False)
     lower.set(ylabel=labels[2], xlabel=f"time, {unit}")
+    figure.align_ylabels()
     figure.legend(loc="upper center", ncols=2)
     return figure
 

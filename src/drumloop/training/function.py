@@ -36,7 +36,7 @@ def train(
     progress: OnProgress | None = None,
     **options: Any,
 ) -> Trained:
-    """Train a predictor per brand: the paths that `identify` finds, and the Elman network that best learns what they miss.
+    """Train a predictor per brand: the paths that `identify` finds, and an Elman network for what they miss.
 
     Args:
         log: One or several files, a polars or pandas frame, a dict of arrays, or a `Log`.
