@@ -85,7 +85,7 @@ def test_a_saved_predictor_comes_back_whole(drum_predictor, tmp_path):
 def test_damaged_and_newer_predictors_are_refused(drum_predictor, tmp_path):
     path = tmp_path / "mine.npz"
     save_predictor(drum_predictor, path)
-    write_archive(tmp_path / "newer.npz", KIND, 3, drum_predictor)
+    write_archive(tmp_path / "newer.npz", KIND, 4, drum_predictor)
     odd = replace(drum_predictor.first.network, tap_input=drum_predictor.first.network.tap_input + 9)
     save_predictor(
         replace(drum_predictor, brands={"A": replace(drum_predictor.first, network=odd)}), tmp_path / "odd.npz"
