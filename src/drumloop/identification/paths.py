@@ -15,6 +15,7 @@ from drumloop.identification.residuals import Suspect, examine
 from drumloop.identification.rows import Rows
 from drumloop.identification.spectrum import Spectrum
 from drumloop.identification.structure import (
+    LAG_PRICE,
     Candidate,
     best_of,
     candidates_from,
@@ -33,6 +34,7 @@ from drumloop.models.predictor import BrandModel, Transit
 
 CLOSE_FIT = 0.1  # of the outlet's spread
 CLOSER, ABOVE_NOISE = 1.03, 2.5  # multiples of a plain fit's error, and of the probe's noise
+LONG_STRETCH = 2000  # rows
 SEARCHED_ROWS = 20_000  # a longer log is refined from a search of this many
 
 
@@ -133,7 +135,7 @@ def fit_paths(rows: Rows, longest_delay: float, closed_loop: bool, past: Past, m
             fit = PathFit(best_of(integrators).solution, tuple(integrators), integrating=True)
         elif model or (outlasts_log(lag.solution) and is_sure(best_of(integrators).solution)):
             fit = replace(fit, integrating=True)
-    fit = _with_suspects(fit)
+    fit = _with_suspects(_with_smoothing(fit))
     return fit if closed_loop or fit.integrating else _plainest(fit)
 
 
@@ -144,6 +146,15 @@ def _plain_fits(rows: Rows, longest_delay: float, unknown_start: Flags) -> list[
     if found[0].parameters[DELAY] * rows.period > longest_delay / 8:
         found.append(_first_order(rows, longest_delay / 8, unknown_start, white=True))
     return found
+
+
+def _with_smoothing(fit: PathFit) -> PathFit:
+    # The term reads a row ahead, where a short delay would let it see a controller's answer.
+    if not fit.rows.averaging_delay or fit.solution.parameters[DELAY] < fit.rows.least_lag + 2:
+        return fit
+    chosen = next(one for one in fit.candidates if one.solution is fit.solution)
+    smoothed = Candidate(in_order(first_order.with_smoothing(fit.solution)), chosen.price + LAG_PRICE)
+    return replace(fit, solution=best_of([chosen, smoothed]).solution, candidates=(*fit.candidates, smoothed))
 
 
 def _with_suspects(fit: PathFit) -> PathFit:
@@ -171,7 +182,9 @@ def _plainest(fit: PathFit) -> PathFit:
 
 
 def _first_order(rows: Rows, longest_delay: float, unknown_start: Flags, white: bool) -> Solution:
-    problem = first_order_problem(rows, longest_delay, unknown_start, white)
+    # The noise model makes light of the start of a long stretch, so the search can save itself that work.
+    is_short = white | (np.bincount(rows.first)[rows.first] < LONG_STRETCH)
+    problem = first_order_problem(rows, longest_delay, unknown_start & is_short, white)
     if len(rows) > 1.5 * SEARCHED_ROWS:
         part = rows.liveliest(SEARCHED_ROWS)
         found = _first_order(part, longest_delay, np.ones(len(part), dtype=bool), white)
@@ -181,4 +194,4 @@ def _first_order(rows: Rows, longest_delay: float, unknown_start: Flags, white: 
         if unknown_start.any() and white:
             solution = first_order.with_shorter_delay(solution)
         solution = first_order.with_best_delays(first_order.with_transit(solution))
-    return solution.changed()
+    return solution.changed(unknown_start=unknown_start)
