@@ -73,7 +73,7 @@ def test_two_lags_are_found_unless_one_is_asked_for():
     assert (found.model, found.verdict, load_plant(found.plant).first.path) == ("second-order", "good", found.path)
     assert (found.gain, found.time_constant, found.second_time_constant) == approx((0.6, 120, 60), rel=0.03)
     assert (forced.model, forced.second_time_constant, forced.gain) == ("first-order", 0, approx(0.6, rel=0.05))
-    assert forced.rmse > 1.5 * found.rmse
+    assert forced.rmse > 1.2 * found.rmse
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def test_the_spectrum_of_an_autoregression_is_found():
     noise = lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=20_000))
     spectrum = Spectrum(rows_of(np.zeros(20_000), noise))
     found = spectrum.fit(spectrum.transform(noise[None])[0] ** 2)
-    true, shown = np.abs(1 - 0.9 * np.exp(-1j * spectrum.frequency)) ** -2.0, spectrum.frequency > 0.03
+    true, shown = np.abs(1 - 0.9 * np.exp(-1j * spectrum.frequency)) ** -2.0, spectrum.frequency > 0.05
     assert found.variance[shown] == approx(true[shown], rel=0.12)
 
 

@@ -185,7 +185,11 @@ def _is_open(dataset: Dataset, brand: str, samples: int) -> bool:
     # Otherwise even a small share tells if it is beyond doubt: feedback that a dither swamps still biases the fit.
     telling, certain = (0.7, np.inf) if missed < 0.15 else (0.05, 8)
     evidence = (feedback_evidence(rows, fit.residual, block) for block in (1, 3, 9))
-    return missed < 0.4 and not any(sigmas > certain or (sigmas > 4 and share > telling) for sigmas, share in evidence)
+    # Feedback moves a valve at every sample. One that is held may also drive a process that is far from linear.
+    is_held = np.mean(np.diff(rows.inputs[0]) == 0) > 0.4
+    return missed < (0.7 if is_held else 0.4) and not any(
+        sigmas > certain or (sigmas > 4 and share > telling) for sigmas, share in evidence
+    )
 
 
 def _past(dataset: Dataset, brand: str, rows: Rows) -> Past:

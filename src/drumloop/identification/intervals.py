@@ -18,7 +18,8 @@ from drumloop.models.path import ProcessPath
 
 DRAWS = 4000
 LENIENCY = 0.5  # of a candidate's price: a structure may be too unlikely to choose, and too likely to ignore
-DRIFTS, DRIFT_PRIOR = (1.0, 4.0, 16.0, 64.0, 256.0), 0.3  # multiples of the slowest noise that was fitted
+# Spreads of further drift, as multiples of the residual's, and the odds on each against there being none.
+DRIFTS = {0.3: 1.0, 0.6: 1.5, 1.2: 2.0, 2.4: 1.5, 4.8: 0.4}
 LEAST_DOUBT = 0.01  # of each value, for the errors of averaging over a period
 CLOSEST_LAGS = 0.8  # two equal lags have one derivative between them, which would hide how they may differ
 
@@ -84,11 +85,13 @@ def _with_lags_apart(solution: Solution) -> Solution:
 def _with_more_drift(solution: Solution) -> Iterator[tuple[float, Floats, Floats]]:
     """For each amount: its restricted cost, the step that the parameters would take, and their covariance's root."""
     spectrum, columns, fitted = solution.problem.spectrum, solution.columns(), solution.noise.variance
-    walk = (spectrum.frequency[0] / spectrum.frequency) ** 2
-    drifts = [(0.0 * walk, 1.0)]
-    drifts += [(size * fitted[0] * shape, DRIFT_PRIOR / size**0.5) for size in DRIFTS for shape in (walk, walk**2)]
+    power = np.sum((solution.starts.removed(columns[-1:]) / solution.starts.weights) ** 2)
+    shapes = [spectrum.frequency**-order for order in (2, 4)]  # a random walk, and one that wanders in its slope
+    shapes = [shape * power / (spectrum.counts @ shape) for shape in shapes]
+    drifts = [(np.zeros(len(fitted)), 1.0)]
+    drifts += [(size**2 * shape, odds) for size, odds in DRIFTS.items() for shape in shapes]
     for drift, prior in drifts:
-        noise = replace(solution.noise, variance=fitted + drift)
+        noise = replace(solution.noise, variance=np.maximum(fitted, drift))
         starts = solution.starts_under(noise)
         whitened = starts.removed(columns)
         curvature, sharpest = solution.curvatures(whitened, noise, 2.0)
