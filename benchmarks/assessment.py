@@ -72,11 +72,11 @@ def loops(shared: Path) -> None:
     for case, (fault, count) in cases.items():
         for kind in KINDS:
             found = [
-                drumloop.assess(random_loop(kind, 200 + seed, **fault), "valve", "reading") for seed in range(count)
+                drumloop.assess(random_loop(kind, 300 + seed, **fault), "valve", "reading") for seed in range(count)
             ]
             bands = [round(one.stiction, 1) for one in found if one.stiction]
             delays = [
-                (round(one.delay), lag_and_delay(kind, 200 + seed)[1])
+                (round(one.delay), lag_and_delay(kind, 300 + seed)[1])
                 for seed, one in enumerate(found)
                 if one.delay_source == "estimated"
             ]

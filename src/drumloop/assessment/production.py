@@ -29,6 +29,7 @@ BETWEEN_BATCHES = 300.0  # seconds; a shorter stop is a break within a batch
 LONGEST_AVERAGE = 15.0  # seconds
 AVERAGES_PER_MEMORY = 7  # means this short lose about 2% of the true spread
 FEWEST_STEADY = 20
+MOST_SPIKES = 0.005  # of the readings
 
 
 class Lot(NamedTuple):
@@ -92,8 +93,7 @@ def find_production(
     lots = _lots(leaf, brands, batches, max(round(BETWEEN_BATCHES / log.dt), 3 * transit))
     phase = _phases(leaf, lots, response)
 
-    dropped = list(log.dropped)
-    believed = _believed(np.where(phase == STEADY, logged, np.nan), OUTLET, column, Preparation(spike=spike), dropped)
+    believed, mended = _without_faults(np.where(phase == STEADY, logged, np.nan), setpoint, column, spike)
     reading = np.where(phase == STEADY, believed, logged)
     if target is None and not columns.setpoint:
         places = np.searchsorted([lot.rows.start for lot in lots], np.arange(len(log)), "right")
@@ -103,7 +103,20 @@ def find_production(
     outlet = setpoint + moving_mean(reading - setpoint, average)
     masses = np.where((phase != EMPTY) & np.isfinite(outlet), _later(rate * running, transit) * log.dt / 3600, 0.0)
     made = reading, setpoint, outlet, running, phase, np.nan_to_num(masses)
-    return Production(log, columns, *made, lots, flow, response, average, tuple(dropped))
+    return Production(log, columns, *made, lots, flow, response, average, (*log.dropped, *mended))
+
+
+def _without_faults(
+    reading: Floats, setpoint: Floats, column: str, spike: float | None
+) -> tuple[Floats, list[Dropped]]:
+    """NaN at spikes and where the probe froze. Jumps that are common are the loop's own, and must stay in."""
+    dropped: list[Dropped] = []
+    believed = _believed(reading, OUTLET, column, Preparation(spike=spike), dropped)
+    spikes = sum(entry.count for entry in dropped if entry.reason == "spikes")
+    if spike is None and spikes > MOST_SPIKES * np.isfinite(reading).sum():
+        low, high = np.nanquantile(reading - setpoint, [0.1, 0.9])
+        return _without_faults(reading, setpoint, column, float(2.5 * (high - low)) or math.inf)
+    return believed, dropped
 
 
 def _require_steady(log: Log, rows: Flags) -> None:
