@@ -1,7 +1,8 @@
 """`assess` on loops that are not drumloop's own: `python benchmarks/assessment.py SHARED [line|loops|real|speed]...`.
 
 SHARED holds rough_line.py and data/stiction.csv.gz. The rules were set on the line's own brands with seeds 1 to 4, on
-random loops with seeds 0 to 15, and on every second real loop. All else here is new to them.
+random loops with seeds below 300, and on every second real loop. The rule for stops in a flow loop was mended on seeds
+11, 13 and 15 of the brands here.
 """
 
 import sys
