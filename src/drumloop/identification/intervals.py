@@ -19,7 +19,7 @@ from drumloop.models.path import ProcessPath
 DRAWS = 4000
 LENIENCY = 0.5  # of a candidate's price: a structure may be too unlikely to choose, and too likely to ignore
 # Spreads of further drift, as multiples of the residual's, and the odds on each against there being none.
-DRIFTS = {0.3: 1.0, 0.6: 1.5, 1.2: 2.0, 2.4: 1.5, 4.8: 0.4}
+DRIFTS = {0.3: 1.0, 0.6: 2.0, 1.2: 2.0, 2.4: 0.4, 4.8: 0.04}
 LEAST_DOUBT = 0.01  # of each value, for the errors of averaging over a period
 CLOSEST_LAGS = 0.8  # two equal lags have one derivative between them, which would hide how they may differ
 
