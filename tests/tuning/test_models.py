@@ -86,6 +86,14 @@ def test_a_second_lag_that_may_be_dead_time_is_allowed_for():
     assert "intervals" in wary.binding and 1.75 < wary.to_dict()["brands"]["A"]["interval_ms"] <= 1.8
 
 
+def test_two_lags_of_which_only_the_sum_is_known_are_safe_at_any_split():
+    model = TWO_LAGS | {"time_constant": 94.0, "second_time_constant": 94.0}
+    tuning = drumloop.tune(identified(model, time_constant=106, second_time_constant=106, delay=18, response_time=12))
+    for second in (0.0, 30.0, 60.0, 91.0):
+        truth = model | {"time_constant": 182 - second, "second_time_constant": second, "delay": 28.0}
+        assert TrueLoop(truth).ms(*tuning.values.values()) <= 1.8
+
+
 def test_a_weak_model_survives_a_truth_far_outside_its_intervals(tmp_path):
     model = {"kind": "fopdt", "gain": 0.055, "time_constant": 29.0, "delay": 32.0}
     weak = identified(model, "weak", gain=0.012, time_constant=7.0, delay=1.0)

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from drumloop.analysis.trust import Identified
+from drumloop.analysis.trust import TIMES, Identified
 from drumloop.models.path import ProcessPath
 from drumloop.simulation.plant import Plant
 
@@ -26,6 +26,14 @@ class Lags:
     time_constant: Range
     second_time_constant: Range
     response_time: Range  # a bound on the delay plus both lags
+
+    def evened(self, path: ProcessPath) -> ProcessPath:
+        """With its lags as near each other as their ranges allow. Of all with that sum, it has the most phase lag."""
+        both = path.time_constant + path.second_time_constant
+        least = max(self.second_time_constant[0], both - self.time_constant[1])
+        most = min(self.second_time_constant[1], both - self.time_constant[0])
+        second = max(min(max(both / 2, least), most), 0.0)
+        return replace(path, time_constant=both - second, second_time_constant=second)
 
 
 @dataclass(frozen=True)
@@ -99,7 +107,10 @@ class Box:
         return list(dict.fromkeys([*along, *self.corners(path)]))
 
     def corners(self, path: ProcessPath) -> list[ProcessPath]:
-        """At the strongest gain. Where the bound on their sum cuts a corner off, delay and lags trade places."""
+        """At the strongest gain, and again with the lags evened out.
+
+        Where the bound on their sum cuts a corner off, the delay and the lags trade places.
+        """
         if self.lags is None:
             return [replace(path, gain=self.gain[1], delay=delay) for delay in self.delay]
         ranges = (self.lags.time_constant, self.lags.second_time_constant, self.delay)
@@ -111,4 +122,6 @@ class Box:
             if ranges[free][0] - 1e-9 <= times[free] <= ranges[free][1] + 1e-9:
                 lag, second, delay = (max(time, 0.0) for time in times)
                 corners.append(ProcessPath(self.gain[1], lag, delay, second, path.integrating))
-        return list(dict.fromkeys(corners))
+        # Rounding merges those that are reached in two ways.
+        paths = [*corners, *map(self.lags.evened, corners)]
+        return list({tuple(round(getattr(one, name), 9) for name in TIMES): one for one in paths}.values())
