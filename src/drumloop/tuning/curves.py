@@ -46,8 +46,9 @@ class Curves:
     kf: Errors | None
     gain_region: GainRegion | None
     plant_region: PlantRegion
-    omega: Floats
-    loops: Mapping[str, Response]  # on the plant file, and on the box's worst point
+    loops: Mapping[
+        str, tuple[Floats, Response]
+    ]  # frequencies and response, on the plant file, and on the box's worst point
 
 
 def curves_of(tuner: Tuner) -> Curves:
@@ -64,14 +65,13 @@ def curves_of(tuner: Tuner) -> Curves:
         sizes = np.linspace(0, 2, 21) / valve_path(tuner.plant, brand).gain
         kf = errors(sizes, [tuner.build(with_values(settings, {"kf": one})) for one in sizes.tolist()])
     worst = max(box_edge(tuner.limits.box(tuner.plant, brand), tuned, tuner.plant, brand), key=Loop.ms)
-    omega, nominal = loop_through(tuned, tuner.plant, brand).refined
+    nominal = loop_through(tuned, tuner.plant, brand)
     return Curves(
         trade_off=errors(*_trade_off(tuner)),
         kf=kf,
         gain_region=_gain_region(tuner, tuned, brand) if settings.feedback_is_pid else None,
         plant_region=_plant_region(tuner, tuned, brand),
-        omega=omega,
-        loops={"plant file": nominal, "worst of the box": worst.refined[1]},
+        loops={"plant file": nominal.refined, "worst of the box": worst.refined},
     )
 
 
@@ -97,7 +97,7 @@ def _gain_region(tuner: Tuner, tuned: Controller, brand: str) -> GainRegion:
     edges = []
     for robustness, limit, stable in ((held, "ms", False), (held, "box", True), (nominal, "ms", True)):
         windows = (robustness.windows(gains._replace(ti=ti), [limit], stable) for ti in times.tolist())
-        edges.append(gains.kp * np.transpose([found[0] if found else (0.0, 0.0) for found in windows]))
+        edges.append(gains.kp * np.transpose([found[0] if found else (np.nan, np.nan) for found in windows]))
     return GainRegion(times, *edges)
 
 

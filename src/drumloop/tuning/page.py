@@ -91,7 +91,7 @@ def _draw_gains(axes: Any, tuning: Tuning, region: GainRegion) -> None:
     axes.fill_between(region.ti, *region.within_ms, color=WITHIN, label=f"Ms under {tuning.limits.ms:g}")
     axes.plot(tuning.ti, tuning.kp, "ko", markersize=4, label=TUNED)
     axes.set(xscale="log", xlabel="Ti, s", ylabel="Kp", xlim=region.ti[[0, -1]])
-    axes.set_ylim(0, 1.45 * max(region.stable[1], key=abs))
+    axes.set_ylim(0, 1.45 * max(np.nan_to_num(region.stable[1]), key=abs))
     _plain_ticks(axes.xaxis)
     axes.legend(loc="upper left", ncols=2)
 
@@ -102,11 +102,11 @@ def _responses_svg(tuning: Tuning, curves: Curves) -> Markup:
     margins = {"left": 0.075, "right": 0.99, "top": 0.97, "bottom": 0.11, "hspace": 0.08}
     axes = figure.subplot_mosaic("MN;PN", gridspec_kw=margins)
     size, phase, nyquist = axes["M"], axes["P"], axes["N"]
-    start = max(int(np.argmax(np.abs(next(iter(curves.loops.values()))) < 30)) - 1, 0)
-    omega = curves.omega[start:]
-    for name, loop in curves.loops.items():
-        size.loglog(omega, np.abs(loop[start:]))
-        phase.semilogx(omega, np.degrees(phase_of(loop)[start:]))
+    omega, nominal = next(iter(curves.loops.values()))
+    omega = omega[max(int(np.argmax(np.abs(nominal) < 30)) - 1, 0) :]
+    for name, (frequencies, loop) in curves.loops.items():
+        size.loglog(frequencies, np.abs(loop))
+        phase.semilogx(frequencies, np.degrees(phase_of(loop)))
         nyquist.plot(loop.real, loop.imag, label=name)
     size.axhline(1, color="black", linewidth=0.6)
     phase.axhline(-180, color="black", linewidth=0.6)

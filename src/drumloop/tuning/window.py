@@ -40,7 +40,10 @@ def gain_windows(bounds: Sequence[Bound], integrating: bool) -> list[Range]:
     order = np.argsort(starts)
     tops = np.append(starts[order], LARGEST_FACTOR)
     feet = FOOT_CLEARANCE * np.append(0.0, np.maximum.accumulate(ends[order]))
-    windows = [] if integrating and math.isfinite(bounds[0].ms) else [(0.0, float(tops[0]))]
+    windows = [(0.0, float(tops[0]))]
+    # Two integrators at a low gain always break a limit on Ms, and may not even be stable.
+    if integrating and (math.isfinite(bounds[0].ms) or encircles(tops[0] / 2 * bounds[0].loops).any()):
+        windows = []
     # Stability changes only within a barred stretch, so one gain speaks for a whole window.
     for at in np.flatnonzero(feet[1:-1] < tops[1:-1]) + 1:
         if not encircles(math.sqrt(feet[at] * tops[at]) * bounds[0].loops).any():
