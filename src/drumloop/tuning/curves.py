@@ -48,7 +48,7 @@ class Curves:
     plant_region: PlantRegion
     loops: Mapping[
         str, tuple[Floats, Response]
-    ]  # frequencies and response, on the plant file, and on the box's worst point
+    ]  # on the plant file and the box's worst point, with frequencies
 
 
 def curves_of(tuner: Tuner) -> Curves:
