@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import drumloop
-from drumloop.control.design import SampledPath, design_pid
+from drumloop.control.design import SampledPath, design_pid, peak_sensitivity
 
 
 @pytest.fixture
@@ -93,3 +93,24 @@ def test_designed_gains_are_stable_at_their_ms(gain, pole, lag, ms):
     sensitivity = control.feedback(1, law * plant)
     assert np.abs(sensitivity.poles()).max() < 1
     assert np.abs(sensitivity(np.exp(1j * np.linspace(1e-3, np.pi, 4000)))).max() == pytest.approx(ms, rel=0.02)
+
+
+def test_the_reading_filter_is_a_first_order_lag(loop):
+    step = loop(ti=0.0, reading_filter=20.0)
+    closed_form = 50 + 10 * (1 - np.exp(-5 * np.arange(1, 9) / 20))
+    assert [step(17.0).valve for _ in range(8)] == pytest.approx(closed_form)
+
+
+@pytest.mark.parametrize("kind", ["pid", "smith", "pid-ff"])
+def test_the_feedback_response_holds_the_reading_filter(loop, textbook_plant, kind):
+    settings = {"kind": kind, "kp": 2.0, "ti": 0.0, "period": 5.0, "reading_filter": 20.0}
+    step = loop(**settings)
+    pulse_response = [50 - step(19.0 if k == 0 else 18.0).valve for k in range(40)]
+    feedback = drumloop.Stepper(settings, textbook_plant).controller.feedback[0]
+    assert pulse_response == pytest.approx(np.fft.irfft(feedback)[:40], abs=2e-3)
+
+
+@pytest.mark.parametrize("kind", ["pid", "smith"])
+def test_designed_gains_allow_for_the_reading_filter(textbook_plant, kind):
+    built = drumloop.Stepper({"kind": kind, "reading_filter": 40.0}, textbook_plant).controller
+    assert peak_sensitivity(built.feedback[0] * built.model.paths[0].response) == pytest.approx(1.6, abs=0.02)

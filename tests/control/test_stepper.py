@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -133,3 +135,27 @@ def test_a_users_prints_and_errors_do_not_spoil_the_output(cli, tmp_path, body, 
     (tmp_path / "mine.toml").write_text('kind = "python"\nfactory = "mine.py:Mine"')
     done = cli("simulate", "load-step", "--controller", tmp_path / "mine.toml", "--out", tmp_path / "run.csv", "--json")
     assert done.status == status and ("Mend its code" in done.err if status else done.json["rows"] == 700)
+
+
+def test_readings_may_go_by_the_plants_own_tags(noisy):
+    tags = {"valve": "FV1.OUT", "outlet_moist": "MT2.PV", "inlet_flow": "WT1.PV", "brand": "RECIPE"}
+    plant = {
+        "based_on": "drum",
+        "valve": {"label": "FV1.OUT"},
+        "outlet": {"label": "MT2.PV"},
+        "signals": {"inlet_flow": {"label": "WT1.PV"}},
+        "log": {"brand": "RECIPE", "disturbances": ["inlet_flow=WT1.PV"], "dt": 1},
+    }
+    predictor = commissioned(load_plant("drum"), with_network=False)
+    from_the_log = replace(predictor, provenance={"columns": tags, "brand": "RECIPE"})
+    rows = [noisy(inlet_flow=-4000 * (k > 20)) | {"brand": "AB"[k > 30]} for k in range(60)]
+    tagged = [{tags.get(name, name): value for name, value in row.items()} for row in rows]
+    moves = [
+        [stepper.step(19.5, row) for row in readings]
+        for stepper, readings in (
+            (drumloop.Stepper("pid-ff", "drum", predictor), rows),
+            (drumloop.Stepper("pid-ff", plant, predictor), tagged),
+            (drumloop.Stepper("pid-ff", "drum", from_the_log), tagged),
+        )
+    ]
+    assert moves[0] == moves[1] == moves[2] and moves[0][-1].status == "stopped"

@@ -18,6 +18,7 @@ from drumloop.control.controller import Controller
 from drumloop.control.gains import Gains
 from drumloop.control.model import ControllerModel
 from drumloop.control.observer import Observer
+from drumloop.control.reading_filter import ReadingFilter, build_reading_filter
 from drumloop.control.regulator import Regulator
 from drumloop.control.settings import WithGains
 from drumloop.engine import State, block
@@ -48,10 +49,12 @@ class InPythonState(State):
 
 @block
 class InPython(NamedTuple):
+    filter: ReadingFilter
     state: Records[InPythonState]
 
     def move(self, observer: Observer, setpoint: float, valve: float, tracking: bool) -> tuple[float, int]:
         self.state[0].restart |= tracking
+        self.filter.filtered(observer.state[0].outlet, observer.state[0].restarted)
         return math.nan, OK
 
 
@@ -67,7 +70,8 @@ class PythonSettings(WithGains):
     def build(self, model: ControllerModel) -> Controller:
         gains = self.gains(model)
         by_brand, finisher = [one._asdict() for one in gains], partial(UserController, self, model, gains)
-        return Controller(model, InPython(InPythonState.records()), by_brand, finisher=finisher)
+        law = InPython(build_reading_filter(self.filter_pole(model.period)), InPythonState.records())
+        return Controller(model, law, by_brand, finisher=finisher)
 
 
 class UserController:
@@ -80,7 +84,7 @@ class UserController:
         self._model, self._gains, self._names = model, gains, model.predictor.inputs
         observer = regulator.observer
         self._inputs, self._restart = observer.inputs, regulator.law.state["restart"]
-        self._brand, self._outlet = observer.model.state["brand"], observer.state["outlet"]
+        self._brand, self._outlet = observer.model.state["brand"], regulator.law.filter.output
         self._setpoint, self._command = regulator.state["setpoint"], regulator.state["command"]
         self._built_for = -1
 

@@ -34,6 +34,7 @@ class SampledPath:
     second_pole: float = 0.0
     integrating: bool = False
     least_steps: float = 0.0  # for a loop that is far slower than the path
+    filter_pole: float = 0.0  # of a filter on those means, for a design that has to allow for one
 
     @classmethod
     def of(cls, path: ProcessPath, period: float, extra_delay: float = 0.0) -> "SampledPath":
@@ -48,6 +49,7 @@ class SampledPath:
     def steps(self) -> int:
         """Enough for any sensible loop to settle."""
         periods = self.lag + 1 + 0.5 / (1 - self.pole) + 0.5 * mean_delay(self.second_pole)
+        periods += 0.5 * mean_delay(self.filter_pole)
         return 1 << math.ceil(math.log2(max((120 if self.integrating else 40) * periods, self.least_steps)))
 
     @cached_property
@@ -65,9 +67,13 @@ class SampledPath:
     def undelayed(self) -> Response:
         z_inverse = self.z_inverse
         response = self.gain * (1 - self.pole) * z_inverse / (1 - self.pole * z_inverse)
+        response = response * self.lag_response(self.filter_pole)
         if self.integrating:
             return response * self.period / (1 - z_inverse)
-        return response * ((1 - self.second_pole) / (1 - self.second_pole * z_inverse))
+        return response * self.lag_response(self.second_pole)
+
+    def lag_response(self, pole: float) -> Response:
+        return (1 - pole) / (1 - pole * self.z_inverse)
 
     @cached_property
     def response(self) -> Response:

@@ -124,7 +124,8 @@ class Feedforward(NamedTuple):
             asked, reference, left_to_pid = self.step_to(observer, setpoint)
         preset = model.blended(self.presets)
         feedforward = preset + clamp(self.source.feedforward(observer, asked, preset, restart), -self.limit, self.limit)
-        return self.pid.act(model, left_to_pid, observer.state[0].outlet - reference, feedforward, valve, tracking), OK
+        reading = observer.state[0].outlet - reference
+        return self.pid.act(observer, left_to_pid, reading, feedforward, valve, tracking), OK
 
     def step_to(self, observer: Observer, setpoint: float) -> tuple[float, float, float]:
         """The steady outlet to ask of the valve, the response that should be arriving, and what is left to the PID."""
@@ -185,13 +186,14 @@ class FeedforwardSettings(WithGains):
         gains, observer = self.gains(model), model.observer()
         limit = LIMIT * model.recipe.span if self.limit is None else self.limit
         setpoints = np.zeros(observer.model.history.shape[1])
-        pid, presets = build_pid(gains, model), np.array(model.presets)
+        pole = self.filter_pole(model.period)
+        pid, presets = build_pid(gains, pole, model), np.array(model.presets)
         law = Feedforward(pid, source, presets, limit, setpoints, Lags.records(), FeedforwardState.records())
         by_brand = [one._asdict() for one in gains]
         for own, value in zip(by_brand, kf, strict=False):
             own["kf"] = value
         return Controller(
-            model, law, by_brand, {"limit": limit, **resolved}, pid_feedback(gains, model), observer=observer
+            model, law, by_brand, {"limit": limit, **resolved}, pid_feedback(gains, pole, model), observer=observer
         )
 
 

@@ -19,6 +19,7 @@ from drumloop.models.recipe import OUTLET, Recipe, throughput_index
 
 MAX_DELAY_PERIODS = 2000
 MOST_MOVES = 400  # periods that a horizon may reach past the delay
+LONGEST_FILTER = 10  # response times
 VALVE_NOISE = 0.02  # of the span, as a standard deviation
 FALLBACK_DRIFT = 0.3  # for an estimator that only stands in for a failed probe
 
@@ -180,6 +181,12 @@ class ControllerModel:
         for name in names:
             if name not in self.recipe.brands:
                 raise self.refuse(f"brands.{name}: the plant has no such brand. {suggest(name, self.recipe.brands)}")
+
+    def check_filter(self, time_constant: float) -> None:
+        if time_constant > (longest := LONGEST_FILTER * self.response_time):
+            raise self.refuse(
+                f"reading_filter ({time_constant:g} s) hides the plant's response. Make it {longest:.3g} s or less."
+            )
 
     def with_sign_of(self, gain: float, name: str, value: float) -> float:
         if value * gain < 0:

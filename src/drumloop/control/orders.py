@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from drumloop.control.model import ControllerModel
-from drumloop.models.recipe import OUTLET
+from drumloop.models.recipe import BRAND, OUTLET
 from drumloop.models.status import MISSING, OK, OUT_OF_RANGE, UNKNOWN_BRAND
 
 _BLANK = ("", "none", "nan")
@@ -29,6 +29,7 @@ class Orders:
         low, high = recipe.ranges[OUTLET]
         self._readable = -math.inf if low is None else low, math.inf if high is None else high
         self._given = self._setpoint_when_named = math.nan
+        self.brand_key = BRAND  # in the readings
         self.brand, self.setpoint = 0, self._setpoints[0]
         self.brand_alarm = self.setpoint_alarm = OK
 
@@ -37,7 +38,7 @@ class Orders:
             self._given, self.setpoint_alarm = setpoint, OK
         else:
             self.setpoint_alarm = MISSING if math.isnan(setpoint) else OUT_OF_RANGE
-        self.brand_alarm = self._take_brand(readings["brand"]) if "brand" in readings else OK
+        self.brand_alarm = self._take_brand(readings[self.brand_key]) if self.brand_key in readings else OK
         self.setpoint = self._setpoints[self.brand] if math.isnan(self._given) else self._given
 
     def _is_plausible(self, setpoint: float, outlet: float) -> bool:

@@ -9,10 +9,10 @@ from drumloop.control.design import Response
 from drumloop.control.gains import Gains
 from drumloop.control.model import ControllerModel
 from drumloop.control.observer import Observer
+from drumloop.control.reading_filter import ReadingFilter, build_reading_filter
 from drumloop.control.settings import WithGains
 from drumloop.engine import State, block
 from drumloop.models.dynamics import clamp
-from drumloop.models.running import RunningModel
 from drumloop.models.status import OK
 
 
@@ -36,16 +36,19 @@ class Pid(NamedTuple):
     brands: Records[PidGains]
     low: float
     high: float
+    filter: ReadingFilter
     state: Records[PidState]
 
     def move(self, observer: Observer, setpoint: float, valve: float, tracking: bool) -> tuple[float, int]:
-        return self.act(observer.model, setpoint, observer.state[0].outlet, 0.0, valve, tracking), OK
+        return self.act(observer, setpoint, observer.state[0].outlet, 0.0, valve, tracking), OK
 
     def act(
-        self, model: RunningModel, setpoint: float, reading: float, feedforward: float, valve: float, tracking: bool
+        self, observer: Observer, setpoint: float, reading: float, feedforward: float, valve: float, tracking: bool
     ) -> float:
         """`feedforward` goes in before the clamp, so that anti-windup sees it."""
-        state, error = self.state[0], setpoint - reading
+        state, model = self.state[0], observer.model
+        reading = self.filter.filtered(reading, observer.state[0].restarted)
+        error = setpoint - reading
         kp = ki = kd = keep = 0.0
         for index in range(len(self.brands)):
             gains, share = self.brands[index], model.brands[index].share
@@ -67,14 +70,15 @@ class Pid(NamedTuple):
         self.state[0].integral += valve - command
 
 
-def build_pid(gains: Sequence[Gains], model: ControllerModel) -> Pid:
+def build_pid(gains: Sequence[Gains], filter_pole: float, model: ControllerModel) -> Pid:
     ki, kd, keep = zip(*(one.per_period(model.period) for one in gains), strict=True)
     brands = PidGains.records(len(gains), kp=[one.kp for one in gains], ki=ki, kd=kd, keep=keep)
-    return Pid(brands, *model.limits, PidState.records())
+    return Pid(brands, *model.limits, build_reading_filter(filter_pole), PidState.records())
 
 
-def pid_feedback(gains: Sequence[Gains], model: ControllerModel) -> list[Response]:
-    return [one.response(path.period, path.z_inverse) for one, path in zip(gains, model.paths, strict=True)]
+def pid_feedback(gains: Sequence[Gains], filter_pole: float, model: ControllerModel) -> list[Response]:
+    pairs = zip(gains, model.paths, strict=True)
+    return [one.response(path.period, path.z_inverse) * path.lag_response(filter_pole) for one, path in pairs]
 
 
 class PidSettings(WithGains):
@@ -85,6 +89,6 @@ class PidSettings(WithGains):
     has_pid = feedback_is_pid = suits_integrators = True
 
     def build(self, model: ControllerModel) -> Controller:
-        gains = self.gains(model)
+        gains, pole = self.gains(model), self.filter_pole(model.period)
         by_brand = [one._asdict() for one in gains]
-        return Controller(model, build_pid(gains, model), by_brand, feedback=pid_feedback(gains, model))
+        return Controller(model, build_pid(gains, pole, model), by_brand, feedback=pid_feedback(gains, pole, model))

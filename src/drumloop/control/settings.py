@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_args
 
 from pydantic import Field, model_validator
@@ -105,7 +106,11 @@ class WithGains(ControllerSettings, GainSettings):
     has_derivative: ClassVar[bool] = True
     acts_often = True
 
+    reading_filter: NonNegative = 0.0  # a time constant on the PID's measurement
     brands: Mapping[str, GainSettings] = Field(default_factory=dict)
+
+    def filter_pole(self, period: float) -> float:
+        return math.exp(-period / self.reading_filter) if self.reading_filter else 0.0
 
     def design(self, path: SampledPath, ms: float, most_noise_gain: float = math.inf) -> Gains:
         return design_pid(path, ms) if path.is_first_order else design_two_stage_pid(path, ms, most_noise_gain)
@@ -113,10 +118,12 @@ class WithGains(ControllerSettings, GainSettings):
     def gains(self, model: "ControllerModel") -> list[Gains]:
         """Each brand's own, or else the file's, or else designed ones."""
         model.check_brands(list(self.brands))
+        model.check_filter(self.reading_filter)
         gains = []
         for name, path in zip(model.recipe.brands, model.paths, strict=True):
             given = self.brands.get(name, self).written() or self.written()
             if given:
                 model.with_sign_of(path.gain, "kp", given.kp)
-            gains.append(given or self.design(path, self.ms, model.most_noise_gain))
+            filtered = replace(path, filter_pole=self.filter_pole(model.period))
+            gains.append(given or self.design(filtered, self.ms, model.most_noise_gain))
         return gains

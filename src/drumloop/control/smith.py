@@ -28,7 +28,7 @@ class Smith(NamedTuple):
     def move(self, observer: Observer, setpoint: float, valve: float, tracking: bool) -> tuple[float, int]:
         model = observer.model
         foreseen = observer.state[0].outlet + model.state[0].undelayed - model.outlet[0]
-        return self.pid.act(model, setpoint, foreseen, model.blended(self.presets), valve, tracking), OK
+        return self.pid.act(observer, setpoint, foreseen, model.blended(self.presets), valve, tracking), OK
 
     def follow_valve(self, valve: float, command: float) -> None:
         self.pid.follow_valve(valve, command)
@@ -46,18 +46,18 @@ class SmithSettings(WithGains):
         return design_smith(path, ms, math.inf if path.is_first_order else most_noise_gain)
 
     def build(self, model: ControllerModel) -> Controller:
-        gains = self.gains(model)
+        gains, pole = self.gains(model), self.filter_pole(model.period)
+        inner = pid_feedback(gains, pole, model)
         return Controller(
             model,
-            Smith(build_pid(gains, model), np.array(model.presets)),
+            Smith(build_pid(gains, pole, model), np.array(model.presets)),
             by_brand=[one._asdict() for one in gains],
-            feedback=list(map(smith_feedback, model.paths, gains)),
-            inner_loops=[pi * path.undelayed for pi, path in zip(pid_feedback(gains, model), model.paths, strict=True)],
+            feedback=list(map(smith_feedback, model.paths, inner)),
+            inner_loops=[pi * path.undelayed for pi, path in zip(inner, model.paths, strict=True)],
         )
 
 
-def smith_feedback(path: SampledPath, gains: Gains) -> Response:
-    inner: Response = gains.response(path.period, path.z_inverse)
+def smith_feedback(path: SampledPath, inner: Response) -> Response:
     return inner / (1 + inner * (path.undelayed - path.response))
 
 
@@ -65,9 +65,12 @@ def smith_feedback(path: SampledPath, gains: Gains) -> Response:
 def design_smith(path: SampledPath, ms: float, largest_kp: float) -> Gains:
     """A PI. Its integral time is searched too, since cancelling a slow lag leaves loads to fade slowly."""
 
+    def feedback(gains: Gains) -> Response:
+        return smith_feedback(path, gains.response(path.period, path.z_inverse))
+
     def quickest(ti: float) -> Gains:
         def excess(kp: float) -> float:
-            return peak_sensitivity(smith_feedback(path, Gains(kp, ti)) * path.response) - ms
+            return peak_sensitivity(feedback(Gains(kp, ti)) * path.response) - ms
 
         # Walk up from a gain that is surely stable, as far as one that settles the inner loop in a period.
         ceiling = 1 / (path.gain * (1 - path.pole) * (1 + path.period / ti))
@@ -79,4 +82,4 @@ def design_smith(path: SampledPath, ms: float, largest_kp: float) -> Gains:
 
     lag = path.period * max(mean_delay(path.pole) + mean_delay(path.second_pole), 0.2)
     candidates = [quickest(lag * share) for share in (1.5, 1.0, 0.7, 0.5, 0.3, 0.15)]
-    return min(candidates, key=lambda gains: path.load_iae(smith_feedback(path, gains)))
+    return min(candidates, key=lambda gains: path.load_iae(feedback(gains)))

@@ -16,7 +16,7 @@ from drumloop.control.valve_guard import FAR, NEAR, ValveGuard, build_valve_guar
 from drumloop.engine import bind, kernel
 from drumloop.errors import InputError
 from drumloop.models.dynamics import clamp
-from drumloop.models.recipe import OUTLET, THROUGHPUT, VALVE
+from drumloop.models.recipe import BRAND, OUTLET, THROUGHPUT, VALVE
 from drumloop.models.status import FIRST_ALARM, MISSING, NOT_FOLLOWING, SATURATED, SPIKE, Status
 
 _TEXTS = [status.text for status in Status]
@@ -34,7 +34,7 @@ class Stepping:
         self.controller, self._recipe = controller, controller.model.recipe
         self._probes = (OUTLET, *controller.signals)
         self._keys = (VALVE, *self._probes)
-        self._has_belt = THROUGHPUT in self._recipe.signals
+        self._belt = THROUGHPUT if THROUGHPUT in self._recipe.signals else None
         self._starting = 2 * controller.model.samples_per_period
         self._sample = np.zeros(1 + len(self._keys))
         self.reset()
@@ -65,7 +65,7 @@ class Stepping:
 
         Args:
             setpoint: The wanted outlet.
-            readings: A value for each of `signals`, and optionally the `brand`.
+            readings: A value for each of `signals`, and optionally the `brand`. The plant's own tag names serve too.
             manual: An operator holds the valve, and the command follows it.
         """
         if not self._is_wired:
@@ -79,7 +79,7 @@ class Stepping:
             return held
         self._taken += 1
         self._sample[:] = (orders.setpoint, *values)
-        stopped = self._has_belt and recipe.is_stopped(_number(readings.get(THROUGHPUT)))
+        stopped = self._belt is not None and recipe.is_stopped(_number(readings.get(self._belt)))
         command, status = self._take(regulator, self._valve_guard, self._sample, orders.brand, bool(manual), stopped)
         if math.isnan(command):
             command = self.controller.decide()
@@ -124,14 +124,22 @@ class Stepping:
 
     def _wire(self, readings: Mapping[str, Any]) -> None:
         """A name that is absent from the start is a wiring mistake rather than a failed probe."""
-        labels = self._recipe.labels
-        self._keys = tuple(name if name in readings else labels.get(name, name) for name in self.signals)
+        self._keys = tuple(self._key(name, readings) for name in self.signals)
         if absent := [name for name, key in zip(self.signals, self._keys, strict=True) if key not in readings]:
             raise InputError(
                 f"The readings lack {', '.join(absent)}. {self.controller.name} reads {', '.join(self.signals)}; "
                 "give None for a probe that has failed."
             )
+        if self._belt is not None:
+            self._belt = self._key(THROUGHPUT, readings)
+        self._orders.brand_key = self._key(BRAND, readings)
         self._is_wired = True
+
+    def _key(self, name: str, readings: Mapping[str, Any]) -> str:
+        """Our name for a signal, or else its label in the plant file, or else its column in the predictor's log."""
+        provenance = self.controller.model.learnt.provenance
+        column = provenance.get(BRAND) if name == BRAND else provenance.get("columns", {}).get(name)
+        return next((key for key in (name, self._recipe.labels.get(name), column) if key and key in readings), name)
 
     def _alarms(self) -> Mapping[str, str]:
         regulator = self.controller.regulator

@@ -1,5 +1,6 @@
 """A block's rounded values, simulated in that block's own form and at its own cycle."""
 
+import math
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -107,6 +108,7 @@ def check(plant: Plant, designed: Controller, laws: Mapping[str, Law], old: Mapp
     """`designed` is the PID that the values came from. The laws are per brand."""
     model = designed.model
     window = model.samples_per_period
+    reading_filter = designed.resolved["reading_filter"]
     ideal = {name: Law(gains, model.period) for name, gains in gains_of(designed).items()}
     forms = {DESIGNED: (ideal, window), AS_TYPED: (laws, window)}
     if window > 1:
@@ -122,7 +124,7 @@ def check(plant: Plant, designed: Controller, laws: Mapping[str, Law], old: Mapp
     for form, (by_brand, averaged) in forms.items():
         controller = designed if form == DESIGNED else _in_a_block(designed, by_brand, averaged)
         worst = {name: _worst_brand(runs, controller) for name, runs in conditions.items()}
-        ms = max(block_ms(by_brand[name], plant, name, averaged) for name in plant.brands)
+        ms = max(block_ms(by_brand[name], plant, name, averaged, reading_filter) for name in plant.brands)
         trials[form] = Trial(ms, {name: one.iae for name, one in worst.items()}, worst[SCENARIOS[-1]].travel)
     return Check(plant.name, trials)
 
@@ -139,12 +141,13 @@ def nearest_period(cycle: float, plant: Plant) -> float:
     return plant.sample_time * max(round(cycle / plant.sample_time), 1)
 
 
-def block_ms(law: Law, plant: Plant, brand: str, window: int) -> float:
+def block_ms(law: Law, plant: Plant, brand: str, window: int, reading_filter: float = 0.0) -> float:
     """Of the block's sampled loop on the plant file, with the mean of the latest `window` readings."""
     period = nearest_period(law.cycle, plant)
     path = valve_path(plant, brand)
     grid = grid_for(plant, path, period, extra_delay=window * plant.sample_time)
     feedback = law.gains.response(law.cycle, np.exp(-1j * grid.omega * law.cycle))
+    feedback = feedback * grid.lag_response(math.exp(-period / reading_filter) if reading_filter else 0.0)
     response = feedback * sampled_response(plant, path, grid.omega, period, window)
     return Loop(grid, response, integrating=path.integrating).ms()
 
@@ -158,6 +161,7 @@ def _in_a_block(designed: Controller, laws: Mapping[str, Law], window: int) -> C
         "options": {"laws": laws, "window": window},
         "period": model.recipe.sample_time,
         "guard": {"enabled": False},
+        "reading_filter": designed.resolved["reading_filter"],
         "kp": 0.0,  # given, so that none are designed
         "ti": 0.0,
         "low": low,

@@ -28,6 +28,8 @@ def scope_notes(settings: ControllerSettings, block: Block) -> Iterator[str]:
             f"model: run the whole controller with drumloop.Stepper. A feedforward of your own enters at "
             f"{block.feedforward}."
         )
+    if settings.has_pid and (seconds := getattr(settings, "reading_filter", 0)):
+        yield f"The block has no reading_filter. Pass its measurement through a first-order lag of {seconds:g} s."
     if isinstance(settings, ElmanFeedforwardSettings) and settings.kf is not None:
         limit = "" if settings.limit is None else f", limited to ±{settings.limit:g}"
         yield f"Its Kf, {settings.kf:g} valve units per unit of predicted error{limit}, has no place in the block."

@@ -21,7 +21,7 @@ def pid_part(settings: ControllerSettings) -> ControllerSettings:
     own, gain_keys = settings.model_dump(exclude_none=True), set(GainSettings.model_fields)
     kept = {key: value for key, value in own.items() if key in ControllerSettings.model_fields}
     if settings.has_pid:
-        kept |= {key: own[key] for key in gain_keys & set(own)}
+        kept |= {key: own[key] for key in {*gain_keys, "reading_filter"} & set(own)}
         kept["brands"] = {name: {key: one[key] for key in gain_keys & set(one)} for name, one in own["brands"].items()}
     return load_controller(kept | {"kind": "pid"})
 

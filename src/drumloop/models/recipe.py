@@ -10,6 +10,7 @@ from drumloop.models.path import ProcessPath
 VALVE = "valve"
 OUTLET = "outlet_moist"
 THROUGHPUT = "inlet_flow"
+BRAND = "brand"
 STOPPED_BELOW = 0.25  # of the nominal throughput
 _FAR = 50  # response times at full speed, or bands
 
@@ -35,7 +36,7 @@ class Recipe:
     rate: float  # the valve's top speed per second; infinite where it has none
     brands: Mapping[str, BrandRecipe]
     ranges: Mapping[str, tuple[float | None, float | None]]  # what each probe can read, the outlet first
-    labels: Mapping[str, str]  # the plant's own names for the valve and the outlet
+    labels: Mapping[str, str]  # the plant's own names for the valve, the outlet and the signals
 
     @property
     def span(self) -> float:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,7 @@ PredictorSource = PathLike | Predictor | None
 VALIDATION_SHARE = 0.15
 _STREAM = 1  # beside a seed; scored runs use the seed alone, so none of them is ever the log
 _SHAPING = ("control", "identification", "models", "simulation", "training")
+_NOT_SHAPING: Any = {"name": True, "description": True, "log": True, "brands": {"__all__": {"identified"}}}
 
 
 def build_controllers(
@@ -74,7 +76,7 @@ def commissioned(plant: Plant, with_network: bool, period: float | None = None) 
 
 def _cached(plant: Plant, with_network: bool, period: float | None) -> Predictor:
     folder = cache_folder("predictors")
-    shaping = plant.model_dump_json(exclude={"name": True, "description": True, "brands": {"__all__": {"identified"}}})
+    shaping = plant.model_dump_json(exclude=_NOT_SHAPING)
     key = f"{shaping} {with_network} {period} {_code_digest()}"
     path = folder and folder / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.npz"
     if path:

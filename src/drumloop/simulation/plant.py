@@ -4,20 +4,22 @@ import math
 from functools import cached_property
 from typing import Any, Literal, Self, cast
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
 
 from drumloop.config.load import Source, load
 from drumloop.errors import suggest
 from drumloop.models.evidence import Evidence
 from drumloop.models.path import Model, ProcessPath
-from drumloop.models.recipe import OUTLET, THROUGHPUT, VALVE, BrandRecipe, Recipe
+from drumloop.models.recipe import BRAND, OUTLET, THROUGHPUT, VALVE, BrandRecipe, Recipe
 from drumloop.settings import NonNegative, Number, Positive, Settings, SettingsFile, merged, require_order
 
 STEAM, MOISTURE = "steam_press", "inlet_moist"
 BAND_SHARE = 0.05  # of the valve's span, which moves the drum's outlet by its band
 # What a scenario can vary beside the measured signals.
 HIDDEN_SIGNALS = ("setpoint", "load", "dither", "valve_gain", "stiction", "extra_delay")
-RESERVED_NAMES = (*HIDDEN_SIGNALS, "time", "brand", "mode", "status", VALVE, OUTLET, f"{OUTLET}_true")
+RESERVED_NAMES = (*HIDDEN_SIGNALS, "time", BRAND, "mode", "status", VALVE, OUTLET, f"{OUTLET}_true")
+
+Scalar = StrictBool | StrictInt | StrictFloat | StrictStr
 
 
 class Valve(Settings):
@@ -83,6 +85,7 @@ class PathSettings(Settings):
 class Signal(Probe, PathSettings):
     """A measured disturbance."""
 
+    label: str | None = None  # the plant's own name for it
     nominal: Number = 0.0
     spread: NonNegative | None = None
     correlation_time: Positive | None = None
@@ -152,6 +155,7 @@ class Plant(SettingsFile):
     load: Load = Load()
     signals: dict[str, Signal] = Field(default_factory=dict)
     transport: Transport = Transport()
+    log: dict[str, Scalar | list[Scalar]] = Field(default_factory=dict)  # how to read its logs; not simulated
 
     @model_validator(mode="before")
     @classmethod
@@ -278,6 +282,9 @@ class Plant(SettingsFile):
     @cached_property
     def recipe(self) -> Recipe:
         probes: dict[str, Probe] = {OUTLET: self.outlet, **self.signals}
+        labels = {name: signal.label or name for name, signal in self.signals.items()}
+        if isinstance(column := self.log.get(BRAND), str):
+            labels[BRAND] = column
         return Recipe(
             sample_time=self.sample_time,
             band=self.band,
@@ -289,7 +296,7 @@ class Plant(SettingsFile):
                 for name, brand in self.brands.items()
             },
             ranges={name: (probe.low, probe.high) for name, probe in probes.items()},
-            labels={VALVE: self.valve.label, OUTLET: self.outlet.label},
+            labels={VALVE: self.valve.label, OUTLET: self.outlet.label, **labels},
         )
 
 
