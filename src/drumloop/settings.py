@@ -33,6 +33,25 @@ class SettingsFile(Settings):
     description: str = ""
 
 
+class StoredOptions(Settings):
+    """A plant file's `[log]` table: the options with which `identify` read the log, under their keywords."""
+
+    input: str | None = None
+    output: str | None = None
+    disturbances: list[str] | None = None
+    brand: str | None = None
+    mode: str | None = None
+    setpoint: str | None = None
+    time: str | None = None
+    dt: Positive | None = None
+    date_order: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    hold: list[str] | None = None
+    good: list[str] | None = None
+
+
 def require_order(low: float | None, high: float | None) -> None:
     if low is not None and high is not None and low >= high:
         raise ValueError(f"low ({low:g}) must be below high ({high:g})")

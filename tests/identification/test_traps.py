@@ -7,8 +7,9 @@ import pytest
 from pytest import approx
 
 import drumloop
+from drumloop.identification.columns import Columns
 from drumloop.identification.paths import fit_first_order
-from drumloop.identification.preparing import Columns, Preparation, prepare
+from drumloop.identification.preparing import Preparation, prepare
 from drumloop.logs.filters import wavelet_denoise
 from drumloop.logs.split import split_in_time
 from drumloop.models.assemble import free_run, steady_outlet

@@ -11,16 +11,17 @@ import numpy as np
 
 from drumloop.assessment.advice import advise
 from drumloop.assessment.figures import Scorer
-from drumloop.assessment.health import find_health, sibling
+from drumloop.assessment.health import find_health
 from drumloop.assessment.production import Target, find_production
 from drumloop.assessment.result import Assessment
 from drumloop.errors import InputError
-from drumloop.identification.preparing import Columns
+from drumloop.identification.columns import read_columns
 from drumloop.logs.log import Log
-from drumloop.logs.read import ReadOptions, Sources, read_log, source_paths
+from drumloop.logs.read import ReadOptions, Sources, source_paths
 from drumloop.logs.table import match_column
 from drumloop.models.recipe import OUTLET, VALVE
-from drumloop.options import names, require_positive, sort_options
+from drumloop.options import require_positive, sort_options
+from drumloop.simulation.plant import load_plant
 from drumloop.simulation.scenario import DRUM_BAND
 from drumloop.storage import PathLike, check_outputs, check_report_folder, write_csv
 
@@ -60,7 +61,7 @@ def assess(
         mode: The column that says manual or automatic.
         input_range: The input's limits. By default from the log.
         spike: The outlet's largest believable jump. By default from the log.
-        **options: Those of `ReadOptions`.
+        **options: Those of `ReadOptions`. A `plant` also gives the band and the dead time.
 
     Examples:
         >>> today = drumloop.assess("export.csv", band=0.5)
@@ -71,10 +72,15 @@ def assess(
     for name in (REPORT, BATCHES) if out is not None else ():
         check_outputs(source_paths(log), Path(out or "") / name)
     (reading,) = sort_options(options, ReadOptions)
-    read = read_log(log, reading.with_labels(brand, batch))
+    named = {"input": input, "output": output, "disturbances": disturbances, "brand": brand, "mode": mode}
+    read, columns = read_columns(log, reading, batch, **named, **({"setpoint": None} if setpoint is None else {}))
     setpoint_column, target = _column_or_target(read, setpoint)
-    columns = Columns.find(read, input, output, names(disturbances), brand, mode, setpoint_column)
-    columns = replace(columns, mode=columns.mode or sibling(read, columns.signals[OUTLET], "MODE"))
+    if setpoint is not None:
+        columns = replace(columns, setpoint=setpoint_column and read.find(setpoint_column, "--setpoint"))
+    if reading.plant is not None:
+        plant = load_plant(reading.plant)
+        band = band or plant.band
+        delay = plant.first.delay if delay is None else delay
     batch = read.find(batch, "--batch") if batch else match_column(read.columns, "batch")
     if band is None and match_column([columns.signals[OUTLET]], OUTLET):
         band = DRUM_BAND

@@ -1,6 +1,5 @@
 """How the loop behaves: what its valve does, whether it swings, and how much better it could be."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -14,10 +13,10 @@ from drumloop.analysis.quality import STEADY
 from drumloop.analysis.stiction import find_stiction
 from drumloop.arrays import Flags, Floats, runs
 from drumloop.assessment.production import Production
+from drumloop.identification.columns import sibling
 from drumloop.logs.filters import fill_short_gaps
 from drumloop.logs.log import Log
 from drumloop.logs.stretches import guess_manual, manual_from_mode
-from drumloop.logs.table import match_column
 from drumloop.models.recipe import OUTLET
 
 BRIDGED = 3  # rows of a spike or a dropout that do not end a stretch
@@ -85,12 +84,6 @@ def find_health(made: Production, delay: float | None, input_range: tuple[float,
         floors=floors,
         disturbances=tuple(disturbances),
     )
-
-
-def sibling(log: Log, reading: str, suffix: str) -> str | None:
-    """The tag such as `FIC102.OUT` that belongs with a reading such as `FIC102.PV`."""
-    name, count = re.subn(r"PV$", suffix, reading, flags=re.IGNORECASE)
-    return match_column(log.columns, name) if count else None
 
 
 def _manual_and_limits(made: Production, input_range: tuple[float, float] | None) -> tuple[Flags, Flags]:

@@ -15,7 +15,9 @@ from drumloop.analysis.quality import EMPTY, HEAD, STEADY, phases
 from drumloop.analysis.regression import moving_mean
 from drumloop.arrays import Flags, Floats, Ints, runs
 from drumloop.errors import InputError
-from drumloop.identification.preparing import Columns, Preparation, _believed, _flow_column
+from drumloop.identification.believing import believed
+from drumloop.identification.columns import Columns
+from drumloop.identification.preparing import flow_column
 from drumloop.logs.filters import fill_short_gaps
 from drumloop.logs.log import Dropped, Labels, Log
 from drumloop.logs.stretches import STOPPED
@@ -77,7 +79,7 @@ def find_production(
     column = columns.signals[OUTLET]
     valve, logged = log.signal(columns.signals[VALVE], "--input"), log.signal(column, "--output")
     brands, batches = (_held_labels(log, name) for name in (columns.brand, batch))
-    flow = _flow_column(log, columns, list(columns.signals))
+    flow = flow_column(log, columns, list(columns.signals))
     rate = fill_short_gaps(log.signal(flow), len(log)) if flow else np.ones(len(log))
     running = rate > STOPPED * np.nanquantile(rate, 0.95)
     setpoint = _setpoint(log, columns, target, brands, np.where(running, logged, np.nan))
@@ -111,12 +113,12 @@ def _without_faults(
 ) -> tuple[Floats, list[Dropped]]:
     """NaN at spikes and where the probe froze. Jumps that are common are the loop's own, and must stay in."""
     dropped: list[Dropped] = []
-    believed = _believed(reading, OUTLET, column, Preparation(spike=spike), dropped)
+    kept = believed(reading, OUTLET, column, spike, dropped)
     spikes = sum(entry.count for entry in dropped if entry.reason == "spikes")
     if spike is None and spikes > MOST_SPIKES * np.isfinite(reading).sum():
         low, high = np.nanquantile(reading - setpoint, [0.1, 0.9])
         return _without_faults(reading, setpoint, column, float(2.5 * (high - low)) or math.inf)
-    return believed, dropped
+    return kept, dropped
 
 
 def _require_steady(log: Log, rows: Flags) -> None:

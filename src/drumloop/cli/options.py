@@ -33,6 +33,7 @@ REPORT = Option(Path, "FILE.html", "A page with tables and plots.")
 
 READING = in_panel(
     "Reading the file",
+    plant=Option(str, "F", "A file from `identify`, whose columns and reading options serve as defaults."),
     time=Option(str, "COL", "The time column, if it is not found."),
     dt=Option(float, "S", "Seconds between rows, for a file without times."),
     date_order=Option(str, "dmy|mdy|ymd", "For dates such as 03/04/2026."),

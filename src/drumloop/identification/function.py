@@ -5,12 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from drumloop.identification.brand_fit import loop_kind, model_kind
+from drumloop.identification.columns import options_to_store, read_columns
 from drumloop.identification.judging import identify_log
 from drumloop.identification.plant_file import refuse_edited, refuse_reserved, write_plant
-from drumloop.identification.preparing import Columns, Preparation, prepare
+from drumloop.identification.preparing import Preparation, prepare
 from drumloop.identification.result import Identification
-from drumloop.logs.read import ReadOptions, Sources, read_log, source_paths
-from drumloop.options import names, sort_options
+from drumloop.logs.read import ReadOptions, Sources, source_paths
+from drumloop.options import sort_options
 from drumloop.progress import OnProgress, reports_progress
 from drumloop.simulation.plant import load_plant
 from drumloop.storage import PathLike, check_outputs
@@ -61,10 +62,14 @@ def identify(
         refuse_edited(out)
     reading, how = sort_options(options, ReadOptions, Preparation)
     closed_loop, kind = loop_kind(loop), model_kind(model)
-    read = read_log(log, reading.with_labels(brand))
-    prepared = prepare(read, Columns.find(read, input, output, names(disturbances), brand, mode, setpoint), how)
+    check_outputs([reading.plant], report=report)
+    named = {"input": input, "output": output, "disturbances": disturbances}
+    read, columns = read_columns(log, reading, **named, brand=brand, mode=mode, setpoint=setpoint)
+    prepared = prepare(read, columns, how)
     refuse_reserved(prepared)
     result = identify_log(prepared, closed_loop, input_range, kind)
+    if result.plant is not None:
+        result = replace(result, plant={**result.plant, "log": options_to_store(columns, reading)})
     if out is not None and result.plant is not None:
         load_plant(result.plant)
         result = replace(result, backup=write_plant(out, result.plant, f"Verdict: {result.verdict}. {result.reason}"))

@@ -26,6 +26,7 @@ from drumloop.simulation.plant import RESERVED_NAMES
 from drumloop.simulation.scenario import DRUM_BAND
 from drumloop.storage import PathLike, write_text
 
+SATURATED = 0.05  # of a log
 _OPENING = "# From drumloop identify."
 _CHECK_THESE = "# A log cannot show the band or the valve's true limits: check those. Times are in seconds."
 _CHECKSUM_LINE = re.compile(r"^# Checksum, by which identify knows an unedited file: \w+\n", re.MULTILINE)
@@ -43,7 +44,21 @@ def physical_paths(fit: BrandFit) -> dict[str, ProcessPath]:
 def valve_limits(dataset: Dataset, given: tuple[float, float] | None) -> tuple[float, float]:
     seen = [value for one in dataset.stretches for value in (one.inputs[0].min(), one.inputs[0].max(), one.before)]
     known = [float(one) for one in seen if one is not None]
-    return limits_for(min(known), max(known), given)
+    low, high = min(known), max(known)
+    limits = limits_for(low, high, given)
+    return limits if given or limits != (low, high) else _with_room(dataset, low, high)
+
+
+def _with_room(dataset: Dataset, low: float, high: float) -> tuple[float, float]:
+    """A controller needs more than the range in which a calm one has run: half as much again at each end.
+
+    An end stays where it is if the input was held there for long, and it passes neither 0 nor a power of ten.
+    """
+    valve = np.concatenate([one.inputs[0] for one in dataset.stretches])
+    room, scale = (high - low) / 2, 10.0 ** np.ceil(np.log10(max(abs(low), abs(high))))
+    lowest = low if np.mean(valve == low) > SATURATED or low < valve.min() else max(low - room, -scale * (low < 0))
+    highest = high if np.mean(valve == high) > SATURATED else min(high + room, scale * (high > 0))
+    return float(lowest), float(highest)
 
 
 def limits_for(low: float, high: float, given: tuple[float, float] | None) -> tuple[float, float]:

@@ -8,7 +8,8 @@ import numpy as np
 
 from drumloop.arrays import Floats, Ints
 from drumloop.errors import InputError
-from drumloop.identification.preparing import Columns, Preparation, prepare
+from drumloop.identification.columns import Columns
+from drumloop.identification.preparing import Preparation, prepare
 from drumloop.live.versions import Trial
 from drumloop.logs.log import Log
 from drumloop.logs.table import match_column

@@ -25,7 +25,7 @@ def clean(log: Sources, out: PathLike | None = None, **options: Any) -> Log:
         >>> log = drumloop.clean("export.csv")
         >>> outlet = log.signal("outlet_moist")
     """
-    check_outputs(source_paths(log), out)
+    check_outputs([*source_paths(log), options.get("plant")], out)
     tidy = read_log(log, *sort_options(options, ReadOptions))
     if out is not None:
         write_csv(out, _with_iso_times(tidy))

@@ -1,14 +1,26 @@
 """What a user can say about a log that the file does not say itself."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
+from pydantic import BaseModel
+
+from drumloop.config.load import Source, load
 from drumloop.errors import InputError
 from drumloop.options import names
+from drumloop.settings import StoredOptions
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 LABEL_COLUMNS = ("brand", "batch", "shift")
+STORED_READING = ("time", "dt", "date_order", "encoding", "decimal", "sheet", "hold", "good")
+
+
+class _PlantFile(BaseModel):
+    """As much of one as reading needs."""
+
+    log: StoredOptions = StoredOptions()
 
 
 def _codes(given: str | int | Iterable[str | int] | None) -> tuple[str, ...]:
@@ -33,6 +45,7 @@ class ReadOptions:
         hold: Tags that are logged on change, where their stamps do not show it.
         labels: Columns to keep as text even if they hold numbers.
         good: The quality codes that mean good, where the file does not show it.
+        plant: A plant file from `identify`. The reading options and columns that it stored serve as defaults.
     """
 
     time: str | None = None
@@ -44,8 +57,11 @@ class ReadOptions:
     hold: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
     good: tuple[str, ...] = ()
+    plant: Source | None = None
 
     def __post_init__(self) -> None:
+        unset = [name for name in STORED_READING if getattr(self, name) in (None, ())]
+        vars(self).update({name: self.stored[name] for name in unset if name in self.stored})
         vars(self).update(hold=names(self.hold), good=_codes(self.good))
         if self.dt is not None and not 1e-6 <= self.dt <= 1e8:
             raise InputError(f"--dt is {self.dt}. Give the seconds between samples, from 1e-6 to 1e8.")
@@ -53,6 +69,11 @@ class ReadOptions:
             raise InputError(f"--date-order is {self.date_order!r}. Choose from: {', '.join(DATE_ORDERS)}.")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal is {self.decimal!r}. Choose '.' or ','.")
+
+    @cached_property
+    def stored(self) -> Mapping[str, Any]:
+        """The plant file's `[log]` table."""
+        return {} if self.plant is None else load("plants", self.plant, _PlantFile).log.model_dump(exclude_none=True)
 
     def with_labels(self, *columns: str | None) -> Self:
         return replace(self, labels=(*self.labels, *filter(None, columns)))

@@ -23,7 +23,7 @@ from drumloop.results import Figure, Result, Summary
 from drumloop.storage import PathLike, check_outputs, write_csv
 from drumloop.threads import one_thread
 
-_READING = ("time", "date_order", "encoding", "decimal", "sheet", "good")
+_READING = ("time", "date_order", "encoding", "decimal", "sheet", "good", "plant")
 _KEPT_BY_A_REFIT = ("horizon", "model", "branches", "fusion", "median", "resample", "mode", "ignore")
 
 
@@ -82,7 +82,7 @@ class Monitor:
         Examples:
             >>> model = drumloop.forecast.fit("export.csv", target="outlet_moist", horizon=30, model="linear")
         """
-        check_outputs([data], out, report)
+        check_outputs([data, options.get("plant")], out, report)
         check_outputs([start_from], report=report)
         reading, given = _split_options(options, [field.name for field in fields(Settings)])
         earlier = None if start_from is None else self.load(start_from)
@@ -107,7 +107,7 @@ class Monitor:
         Examples:
             >>> table = drumloop.forecast.predict(model, "export.csv").to_frame()
         """
-        check_outputs([data, model, options.get("normal")], out)
+        check_outputs([data, model, options.get("normal"), options.get("plant")], out)
         loaded, table = self._read(model, data, options)
         predictions = loaded.predict(table)
         if not predictions["prediction"].count():

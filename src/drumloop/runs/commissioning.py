@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -74,7 +75,8 @@ def commissioned(plant: Plant, with_network: bool, period: float | None = None) 
 
 def _cached(plant: Plant, with_network: bool, period: float | None) -> Predictor:
     folder = cache_folder("predictors")
-    shaping = plant.model_dump_json(exclude={"name": True, "description": True, "brands": {"__all__": {"identified"}}})
+    notes: Any = {"name": True, "description": True, "log": True, "brands": {"__all__": {"identified"}}}
+    shaping = plant.model_dump_json(exclude=notes)
     key = f"{shaping} {with_network} {period} {_code_digest()}"
     path = folder and folder / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.npz"
     if path:

@@ -11,7 +11,16 @@ from drumloop.errors import suggest
 from drumloop.models.evidence import Evidence
 from drumloop.models.path import Model, ProcessPath
 from drumloop.models.recipe import OUTLET, THROUGHPUT, VALVE, BrandRecipe, Recipe
-from drumloop.settings import NonNegative, Number, Positive, Settings, SettingsFile, merged, require_order
+from drumloop.settings import (
+    NonNegative,
+    Number,
+    Positive,
+    Settings,
+    SettingsFile,
+    StoredOptions,
+    merged,
+    require_order,
+)
 
 STEAM, MOISTURE = "steam_press", "inlet_moist"
 BAND_SHARE = 0.05  # of the valve's span, which moves the drum's outlet by its band
@@ -152,6 +161,7 @@ class Plant(SettingsFile):
     load: Load = Load()
     signals: dict[str, Signal] = Field(default_factory=dict)
     transport: Transport = Transport()
+    log: StoredOptions = StoredOptions()
 
     @model_validator(mode="before")
     @classmethod

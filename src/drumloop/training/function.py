@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from drumloop.errors import InputError
+from drumloop.identification.columns import Columns, read_columns
 from drumloop.identification.plant_file import refuse_reserved
-from drumloop.identification.preparing import Columns, Preparation, prepare
+from drumloop.identification.preparing import Preparation, prepare
 from drumloop.logs.read import Log, ReadOptions, Sources, read_log, source_paths
 from drumloop.models.predictor import Predictor
 from drumloop.models.predictor_file import save_predictor
@@ -56,8 +57,10 @@ def train(
     """
     check_outputs(source_paths(log), out, report)
     reading, how, training = sort_options(options, ReadOptions, Preparation, TrainingOptions)
-    read = read_log(log, reading.with_labels(brand, training.split_by))
-    prepared = prepare(read, Columns.find(read, input, output, names(disturbances), brand, mode, setpoint), how)
+    check_outputs([reading.plant], out, report)
+    named = {"input": input, "output": output, "disturbances": disturbances}
+    read, columns = read_columns(log, reading, training.split_by, **named, brand=brand, mode=mode, setpoint=setpoint)
+    prepared = prepare(read, columns, how)
     refuse_reserved(prepared)
     trained = train_on(prepared, training)
     if trained.predictor is not None:
@@ -103,6 +106,9 @@ def replay(
     """
     check_outputs([*source_paths(log), predictor], report=report)
     reading, how, gates = sort_options({"keep_manual": True, **options}, ReadOptions, Preparation, GateOptions)
+    check_outputs([reading.plant], report=report)
+    input, output = input or reading.stored.get("input"), output or reading.stored.get("output")
+    disturbances, brand = disturbances or reading.stored.get("disturbances", ()), brand or reading.stored.get("brand")
     loaded = predictor_of(predictor)
     limits, stored = gates.for_band(band_of(loaded)), loaded.provenance
     read = _read_as_in_training(log, reading.with_labels(brand or stored.get("brand")), stored)
