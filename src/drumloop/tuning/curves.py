@@ -46,9 +46,7 @@ class Curves:
     kf: Errors | None
     gain_region: GainRegion | None
     plant_region: PlantRegion
-    loops: Mapping[
-        str, tuple[Floats, Response]
-    ]  # on the plant file and the box's worst point, with frequencies
+    loops: Mapping[str, tuple[Floats, Response]]  # on the plant file, and on the box's worst point
 
 
 def curves_of(tuner: Tuner) -> Curves:
