@@ -79,7 +79,8 @@ def read_columns(source: Sources, reading: ReadOptions, *labels: str | None, **n
     """
     named = {key: value or reading.stored.get(key) for key, value in named.items()}
     log = read_log(source, reading.with_labels(named.get("brand"), *labels))
-    return log, Columns.find(log, **named | {"disturbances": names(named.get("disturbances"))})
+    named["disturbances"] = names(named.get("disturbances"))
+    return log, Columns.find(log, **named)
 
 
 def options_to_store(columns: Columns, reading: ReadOptions) -> dict[str, Any]:

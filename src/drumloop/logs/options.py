@@ -5,21 +5,22 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import ConfigDict
 
 from drumloop.config.load import Source, load
 from drumloop.errors import InputError
 from drumloop.options import names
-from drumloop.settings import StoredOptions
+from drumloop.settings import Settings, StoredOptions
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 LABEL_COLUMNS = ("brand", "batch", "shift")
 STORED_READING = ("time", "dt", "date_order", "encoding", "decimal", "sheet", "hold", "good")
 
 
-class _PlantFile(BaseModel):
+class _PlantFile(Settings):
     """As much of one as reading needs."""
 
+    model_config = ConfigDict(extra="ignore")
     log: StoredOptions = StoredOptions()
 
 
