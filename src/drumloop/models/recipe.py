@@ -36,7 +36,7 @@ class Recipe:
     rate: float  # the valve's top speed per second; infinite where it has none
     brands: Mapping[str, BrandRecipe]
     ranges: Mapping[str, tuple[float | None, float | None]]  # what each probe can read, the outlet first
-    labels: Mapping[str, str]  # the plant's own names for the valve, the outlet and the signals
+    labels: Mapping[str, str]  # the plant's own names for the valve, the outlet, the brand and the signals
 
     @property
     def span(self) -> float:

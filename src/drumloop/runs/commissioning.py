@@ -39,7 +39,6 @@ PredictorSource = PathLike | Predictor | None
 VALIDATION_SHARE = 0.15
 _STREAM = 1  # beside a seed; scored runs use the seed alone, so none of them is ever the log
 _SHAPING = ("control", "identification", "models", "simulation", "training")
-_NOT_SHAPING: Any = {"name": True, "description": True, "log": True, "brands": {"__all__": {"identified"}}}
 
 
 def build_controllers(
@@ -76,7 +75,8 @@ def commissioned(plant: Plant, with_network: bool, period: float | None = None) 
 
 def _cached(plant: Plant, with_network: bool, period: float | None) -> Predictor:
     folder = cache_folder("predictors")
-    shaping = plant.model_dump_json(exclude=_NOT_SHAPING)
+    notes: Any = {"name": True, "description": True, "log": True, "brands": {"__all__": {"identified"}}}
+    shaping = plant.model_dump_json(exclude=notes)
     key = f"{shaping} {with_network} {period} {_code_digest()}"
     path = folder and folder / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.npz"
     if path:
