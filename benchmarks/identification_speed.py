@@ -7,8 +7,9 @@ from scipy.optimize import least_squares
 from scipy.signal import lfilter
 from threadpoolctl import threadpool_limits
 
-from drumloop.identification.brand_fit import fit_brand
+import drumloop
 from drumloop.identification.dataset import Dataset
+from drumloop.identification.paths import fit_first_order
 from drumloop.identification.rows import Stretch
 
 STARTS = 20
@@ -48,9 +49,12 @@ def fopdt_fit(tests: int = 10) -> dict[str, float]:
             )
             start = time.process_time()
             theirs, middle = peer_fit(valve, outlet, random), time.process_time()
-            ours = fit_brand(Dataset(("valve",), [Stretch(valve[None], outlet)], 1.0), "A").rmse
-            rows.append((middle - start, time.process_time() - middle, theirs, ours))
-    keys = ("peer_seconds", "product_seconds", "peer_rmse", "product_rmse")
+            log = Dataset(("valve",), [Stretch(valve[None], outlet)], 1.0).all_rows("A", 1, lead_in=True)
+            ours = log.rms(fit_first_order(log, len(log) / 2, np.zeros(len(log), dtype=bool), white=True).residual)
+            end = time.process_time()
+            drumloop.identify({"valve": valve, "outlet_moist": outlet}, dt=1)
+            rows.append((middle - start, end - middle, time.process_time() - end, theirs, ours))
+    keys = ("peer_seconds", "product_seconds", "whole_identify_seconds", "peer_rmse", "product_rmse")
     return dict(zip(keys, np.mean(rows[1:], axis=0).tolist(), strict=True))  # the first loads compiled code
 
 

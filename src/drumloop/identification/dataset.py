@@ -54,7 +54,7 @@ class Dataset:
         periods = np.arange(len(first)) - first + (0 if lead_in else 1)
         position = np.repeat([stretch.start for stretch in stretches], lengths) + samples * periods
         period = round(samples * self.sample_time, 12)
-        weight = np.where(joined[0] > 0.5, 1.0, 0.0)
+        weight = np.where(joined[0] > joined[0].mean() / 2, 1.0, 0.0)
         throughput = throughput_index(self.inputs)
         return Rows(joined[2:], joined[1], first, weight, period, self.sample_time, position, throughput)
 

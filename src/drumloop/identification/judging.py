@@ -8,6 +8,7 @@ from drumloop.identification.brand_fit import fit_brand, why_unfit
 from drumloop.identification.plant_file import physical_paths, plant_settings, valve_limits
 from drumloop.identification.preparing import Prepared
 from drumloop.identification.result import Identification, IdentifiedBrand
+from drumloop.identification.spectrum import TooFewRowsError
 from drumloop.identification.step_test import StepTest, plan_step_test
 from drumloop.identification.verdict import judge
 from drumloop.logs.filters import noise_level
@@ -32,7 +33,10 @@ def identify_log(
     brands = {}
     with progress_of("Identifying", len(dataset.brands)) as advance:
         for name in dataset.brands:
-            brands[name] = _identify_brand(prepared, name, closed_loop, model)
+            try:
+                brands[name] = _identify_brand(prepared, name, closed_loop, model)
+            except TooFewRowsError as error:
+                brands[name] = IdentifiedBrand("unusable", (str(error),))
             advance(1)
     name = max(brands, key=lambda one: (brands[one].verdict != "unusable", dataset.length(one)))
     main = brands[name]
@@ -46,6 +50,10 @@ def identify_log(
     fits = {brand: one.fit for brand, one in usable.items() if one.fit}
     evidence = {brand: one.evidence for brand, one in usable.items()}
     doubts = [f"Brand {brand} is {one.verdict}." for brand, one in brands.items() if one.verdict != main.verdict]
+    odd = [brand for brand, one in brands.items() if one.verdict != "unusable" and brand not in usable]
+    doubts += [
+        f"Brand {brand} is left out, since its gain has the other sign or its model another kind." for brand in odd
+    ]
     return Identification(
         path,
         main.rmse,

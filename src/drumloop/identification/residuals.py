@@ -136,7 +136,7 @@ class _Trial:
         before = self.left / self.starts.weights
         effect = abs(solution.parameters[GAIN]) * np.linalg.norm(spectrum.transform(self.effect[None]))
         change = np.zeros(len(solution.parameters))
-        change[self.problem.free] = step[: len(self.basis)]
+        change[self.problem.free] = step[: len(self.columns) - 1]
         explained, price = np.sum((before - left) ** 2), BARS[cause].price
         evidence = spectrum.fit(before**2, solution.noise).cost - noise.cost
         if cause in ("upset", "change") and evidence < BEYOND_DOUBT:
@@ -146,8 +146,8 @@ class _Trial:
         return Suspect(
             cause,
             evidence=evidence - price,
-            share=float(np.sqrt(explained) / max(effect, 1e-300)),
-            gain_shift=float(change[GAIN] / (solution.parameters[GAIN] or 1e-300)),
+            share=float(np.sqrt(explained) / max(effect, 1e-100)),
+            gain_shift=float(change[GAIN] / (solution.parameters[GAIN] or 1e-100)),
             time_shift=0.0 if cause == "shape" else float(change[SLOW_LAG:4].sum() / self._response_rows()),
             where=float(where),
         )

@@ -13,13 +13,19 @@ from scipy.fft import dct, idct, next_fast_len
 from scipy.optimize import nnls
 
 from drumloop.arrays import Floats, Ints
+from drumloop.errors import InputError
 from drumloop.identification.rows import Rows
 
+FEWEST_COEFFICIENTS = 8
 FILLED_ROWS = 3
 BRIDGED_ROWS = 20  # the level is taken to hold across a gap of this many, and is free after a longer one
 BAND_RATIO, CORNER_RATIO = 1.06, 2.5  # of frequencies, from each one to the next
 FLOOR = 3e-3  # of the outlet's spread; without it a quiet probe's fit chases errors that matter to no controller
 TRIMMED_FROM = 2000  # rows; a longer piece loses its last few, down to a length that transforms quickly
+
+
+class TooFewRowsError(InputError):
+    pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +40,8 @@ class Spectrum:
 
     def __init__(self, rows: Rows, white: bool = False) -> None:
         self.is_white, scored = white, np.flatnonzero(rows.weight)
+        if sum(len(piece) - 1 for piece in _pieces(scored, rows.first)) < FEWEST_COEFFICIENTS:
+            raise TooFewRowsError("Its usable samples are too few, or too scattered, to fit.")
         # Closed up, a short gap would put a jump into a steep residual, so it is filled in along a straight line.
         missing = np.setdiff1d(np.arange(scored[0], scored[-1]), scored, assume_unique=True)
         after = np.searchsorted(scored, missing)
