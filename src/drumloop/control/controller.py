@@ -53,9 +53,11 @@ class Controller:
             saturation=Saturation(
                 low + touching, high - touching, settling_rate, model.recipe.band / 10, model.reach / 4
             ),
+            head=model.head_trim(),
             state=RegulatorState.records(),
         )
         self._command, self._law_status = self.regulator.state["command"], self.regulator.state["law_status"]
+        self._trim = self.regulator.state["trim"]
         self.finish = finisher(self.regulator) if finisher else None
         self._start = [(view, view.tobytes()) for view in map(_as_bytes, _arrays(self.regulator))]
 
@@ -66,7 +68,7 @@ class Controller:
     def decide(self) -> float:
         if self.finish is not None:
             self._command[0], self._law_status[0] = self.finish()
-        return float(self._command[0])
+        return float(self.regulator.command() if self._trim[0] else self._command[0])
 
 
 def _arrays(block: tuple[Any, ...]) -> Iterator[NDArray[Any]]:

@@ -12,7 +12,7 @@ from drumloop.control.controller import Controller
 from drumloop.control.model import ControllerModel
 from drumloop.control.observer import Observer
 from drumloop.control.pid import Pid, build_pid, pid_feedback
-from drumloop.control.settings import GainSettings, WithGains
+from drumloop.control.settings import GainSettings, WithGains, WithHeadTrim
 from drumloop.engine import State, block
 from drumloop.models.assemble import longest_shift, running_model
 from drumloop.models.dynamics import clamp, delayed, lagged, mean_delay, ring_slot
@@ -175,7 +175,7 @@ class Feedforward(NamedTuple):
         self.pid.follow_valve(valve, command)
 
 
-class FeedforwardSettings(WithGains):
+class FeedforwardSettings(WithGains, WithHeadTrim):
     has_pid = feedback_is_pid = True
 
     limit: NonNegative | None = None

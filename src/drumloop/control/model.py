@@ -9,6 +9,7 @@ import numpy as np
 
 from drumloop.control.design import SampledPath, balance_gains, kalman_gains
 from drumloop.control.guard import build_guard
+from drumloop.control.head_trim import HeadState, HeadTrim
 from drumloop.control.observer import Estimator, Observer, ObserverState, SignalState
 from drumloop.control.settings import ControllerSettings
 from drumloop.control.two_stage_pid import SHARP_FILTER_RATIO
@@ -20,6 +21,8 @@ from drumloop.models.recipe import OUTLET, Recipe, throughput_index
 MAX_DELAY_PERIODS = 2000
 MOST_MOVES = 400  # periods that a horizon may reach past the delay
 LONGEST_FILTER = 10  # response times
+MEMORY = 20  # response times over which a brand's load is averaged for its next batch
+LARGEST_HEAD_TRIM = 6  # bands
 VALVE_NOISE = 0.02  # of the span, as a standard deviation
 FALLBACK_DRIFT = 0.3  # for an estimator that only stands in for a failed probe
 
@@ -208,6 +211,12 @@ class ControllerModel:
                 f"horizon reaches over {MOST_MOVES} periods past the delay. Shorten it, or lengthen the period."
             )
 
+    def head_trim(self) -> HeadTrim:
+        is_on = self.settings.trims_heads and self.throughput and not self.predictor.integrating
+        largest = min(LARGEST_HEAD_TRIM * self.recipe.band, self.reach / 2) if is_on else 0.0
+        response_times = np.array([brand.paths[0].response_time for brand in self.predictor.brands.values()])
+        return HeadTrim(largest, response_times / self.period, HeadState.records())
+
     def observer(self, steps: int = 1, drifts: Sequence[float] = ()) -> Observer:
         """One that looks `steps` periods ahead, with each brand's `drift` for its load."""
         drifts = drifts or [FALLBACK_DRIFT] * len(self.paths)
@@ -236,6 +245,7 @@ class ControllerModel:
             backup=backup,
             throughput=self.throughput,
             trust_rate=min(self.period / (self.settings.guard.recovery or self.response_time), 1.0),
+            memory_rate=self.period / (MEMORY * self.response_time),
             restart_wait=math.ceil(1.5 * self.response_time / self.recipe.sample_time),
             leaf_range=3 * self.recipe.band,
             signals=SignalState.records(count, persistence=np.exp(-self.period / np.array(times))),

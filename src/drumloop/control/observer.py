@@ -20,6 +20,7 @@ class Estimator(State):
     setpoint: float
     effect_gain: float
     load_gain: float
+    last_load: float  # what its last batch ended on, as a slow mean
 
 
 class SignalState(State):
@@ -56,6 +57,7 @@ class Observer(NamedTuple):
     backup: Floats  # [input, input]
     throughput: int  # which input is the belt scale; 0 for none
     trust_rate: float  # per period
+    memory_rate: float  # per period, of `last_load`
     restart_wait: int  # samples from a restart until the outlet means something again
     leaf_range: float  # how far from its expected value the outlet can be while there is leaf
     signals: Records[SignalState]  # per probe
@@ -139,6 +141,8 @@ class Observer(NamedTuple):
         if not self.guard.probes[0].count:
             # The load estimate is quick and so it is noisy. Blind, a calmer one is the better guess.
             state.load = state.calm_load
+        else:
+            estimator.last_load += (state.calm_load - estimator.last_load) * self.memory_rate
         if self.model.integrating:
             self.estimate_imbalance(estimator)
         else:

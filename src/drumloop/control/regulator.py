@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from drumloop.arrays import Floats, Records
+from drumloop.control.head_trim import HeadTrim
 from drumloop.control.observer import Observer
 from drumloop.engine import State, block
 from drumloop.models.dynamics import clamp
@@ -29,7 +30,9 @@ class RegulatorState(State):
     step: float  # its largest distance from the setpoint since it last settled
     on_its_way: bool
     prepositioning: bool
-    command: float
+    reading: float  # the latest of the outlet
+    command: float  # the law's
+    trim: float  # added to it for a head; neither the law nor the model sees it
     law_status: int
 
 
@@ -48,6 +51,7 @@ class Regulator(NamedTuple):
     high: float
     stroke: float  # the largest move in a period
     saturation: Saturation
+    head: HeadTrim
     state: Records[RegulatorState]
 
     def samples_left(self) -> int:
@@ -57,8 +61,10 @@ class Regulator(NamedTuple):
     def take(self, outlet: float, disturbances: Floats, valve: float, manual: bool, stopped: bool) -> None:
         """One sample, with the valve as it was applied."""
         state = self.state[0]
-        self.observer.sample(outlet, disturbances, valve, stopped)
-        state.manual = manual
+        state.manual, state.reading = manual, outlet
+        if manual:
+            state.trim = 0.0
+        self.observer.sample(outlet, disturbances, valve - state.trim, stopped)
         if manual or not self.observer.state[0].started:
             state.command, state.tracking = valve, True
         state.countdown -= 1
@@ -71,6 +77,7 @@ class Regulator(NamedTuple):
         self.preposition(setpoint, brand)
         state.setpoint = setpoint
         self.observer.close_period(brand)
+        state.trim = self.head.valve_trim(self.observer, setpoint - state.reading, state.manual)
         command, state.law_status = self.law.move(self.observer, setpoint, state.command, state.tracking)
         state.tracking = state.manual
         if state.manual:
@@ -101,14 +108,15 @@ class Regulator(NamedTuple):
         is_new_brand = brand != observer.model.state[0].brand
         if is_new_brand or setpoint != state.setpoint or state.prepositioning:
             if is_new_brand:
-                observer.state[0].calm_load = 0.0  # it came with the last brand's leaf
+                observer.state[0].calm_load = observer.estimators[brand].last_load
             place = clamp(observer.resting_valve(setpoint, brand), self.low, self.high)
             state.command = clamp(place, state.command - self.stroke, state.command + self.stroke)
             state.tracking, state.prepositioning = True, state.command != place
             observer.rest_at(state.command)
 
     def command(self) -> float:
-        return self.state[0].command
+        state = self.state[0]
+        return clamp(state.command + state.trim, self.low, self.high) if state.trim else state.command
 
     def is_saturated(self) -> bool:
         state = self.state[0]

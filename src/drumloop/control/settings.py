@@ -70,8 +70,22 @@ class ControllerSettings(SettingsFile):
     def is_plain_pid(cls) -> bool:
         return cls.feedback_is_pid and not cls.reads_disturbances
 
+    @property
+    def trims_heads(self) -> bool:
+        return False
+
     def build(self, model: "ControllerModel") -> "Controller":
         raise NotImplementedError
+
+
+class WithHeadTrim(ControllerSettings):
+    """A kind that cancels the measured disturbances, so that what is left of a head's error can be learnt."""
+
+    head_trim: bool = True
+
+    @property
+    def trims_heads(self) -> bool:
+        return self.head_trim
 
 
 class GainSettings(Settings):

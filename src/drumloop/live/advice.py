@@ -24,7 +24,8 @@ class Adviser(Stepping):
         self._held, self._countdown = state["command"], state["countdown"]
         # Advice drives no valve, so advice at a limit is no alarm.
         unlimited = controller.regulator.saturation._replace(low=-math.inf, high=math.inf)
-        controller.regulator = controller.regulator._replace(saturation=unlimited)
+        untrimmed = controller.regulator.head._replace(largest=0.0)  # nor would a head ever answer a trim
+        controller.regulator = controller.regulator._replace(saturation=unlimited, head=untrimmed)
         super().__init__(controller)
 
     def reset(self) -> None:

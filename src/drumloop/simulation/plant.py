@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import Any, Literal, Self, cast
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import Field, model_validator
 
@@ -80,6 +80,13 @@ class Load(Settings):
     correlation_time: Positive | None = None
     time_constant: NonNegative | None = None
     delay: NonNegative | None = None
+
+
+class Uptake(Settings):
+    """The drift of the valve's gain in production, as a share of it."""
+
+    spread: Annotated[Positive, Field(le=0.25)]
+    correlation_time: Positive
 
 
 class PathSettings(Settings):
@@ -160,6 +167,7 @@ class Plant(SettingsFile):
     band: Positive = Field(default_factory=lambda known: _default_band(known))
     outlet: Outlet = Outlet()
     load: Load = Load()
+    uptake: Uptake | None = None
     signals: dict[str, Signal] = Field(default_factory=dict)
     transport: Transport = Transport()
     log: StoredOptions = StoredOptions()
@@ -271,7 +279,8 @@ class Plant(SettingsFile):
 
     @cached_property
     def wanders(self) -> dict[str, tuple[float, float]]:
-        return {name: self.wander(name) for name in (*self.signals, "load")}
+        drift = {"valve_gain": (self.uptake.spread, self.uptake.correlation_time)} if self.uptake else {}
+        return {name: self.wander(name) for name in (*self.signals, "load")} | drift
 
     def wander(self, name: str) -> tuple[float, float]:
         """The spread and correlation time of a signal or the load. Defaults keep the drum's proportions."""

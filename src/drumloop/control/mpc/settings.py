@@ -12,13 +12,13 @@ from drumloop.control.mpc.limited_steps import LimitedSteps
 from drumloop.control.mpc.linear import LinearMpc
 from drumloop.control.mpc.sensitivity import Sensitivity
 from drumloop.control.observer import Observer
-from drumloop.control.settings import ControllerSettings
+from drumloop.control.settings import WithHeadTrim
 from drumloop.settings import Positive
 
 PLANNED_MOVES = 22
 
 
-class MpcSettings(ControllerSettings):
+class MpcSettings(WithHeadTrim):
     strength = "drift"
 
     horizon: Positive | None = None
