@@ -121,6 +121,27 @@ def fit_first_order(rows: Rows, longest_delay: float, unknown_start: Flags, whit
 
 def fit_paths(rows: Rows, longest_delay: float, closed_loop: bool, past: Past, model: Model | None = None) -> PathFit:
     """The simplest structure that the data support, or else `model`."""
+    if len(rows) > 1.5 * SEARCHED_ROWS:
+        part = rows.liveliest(SEARCHED_ROWS)
+        every = np.ones(len(part), dtype=bool)
+        fit = _carried_over(_chosen(part, longest_delay, closed_loop, Past(every, ~every, ~every), model), rows)
+    else:
+        fit = _chosen(rows, longest_delay, closed_loop, past, model)
+    fit = _with_suspects(_with_smoothing(fit))
+    return fit if closed_loop or fit.integrating else _plainest(fit)
+
+
+def _carried_over(fit: PathFit, rows: Rows) -> PathFit:
+    """The structure that a part of a long log has shown, fitted to all of it."""
+    problem, every = fit.solution.problem, np.ones(len(rows), dtype=bool)
+    whole = replace(problem, rows=rows, spectrum=Spectrum(rows), unknown_start=every, transit=None)
+    solution = replace(whole, bends=problem.bends[:0]).at(fit.solution.parameters)
+    solution = first_order.with_bends(first_order.with_transit(solution))
+    solution = in_order(solution if len(solution.problem.bends) else solution.changed())
+    return replace(fit, solution=solution, candidates=(Candidate(solution, 0.0),))
+
+
+def _chosen(rows: Rows, longest_delay: float, closed_loop: bool, past: Past, model: Model | None) -> PathFit:
     lags = []
     for start in (past.unknown, past.unknown | past.doubtful)[: 1 + past.doubtful.any()]:
         solution = first_order.with_bends(_first_order(rows, longest_delay, start, white=False))
@@ -135,8 +156,7 @@ def fit_paths(rows: Rows, longest_delay: float, closed_loop: bool, past: Past, m
             fit = PathFit(best_of(integrators).solution, tuple(integrators), integrating=True)
         elif model or (outlasts_log(lag.solution) and is_sure(best_of(integrators).solution)):
             fit = replace(fit, integrating=True)
-    fit = _with_suspects(_with_smoothing(fit))
-    return fit if closed_loop or fit.integrating else _plainest(fit)
+    return fit
 
 
 def _plain_fits(rows: Rows, longest_delay: float, unknown_start: Flags) -> list[Solution]:
