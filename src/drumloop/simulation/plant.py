@@ -10,7 +10,7 @@ from drumloop.config.load import Source, load
 from drumloop.errors import suggest
 from drumloop.models.evidence import Evidence
 from drumloop.models.path import Model, ProcessPath
-from drumloop.models.recipe import OUTLET, THROUGHPUT, VALVE, BrandRecipe, Recipe
+from drumloop.models.recipe import BRAND, OUTLET, THROUGHPUT, VALVE, BrandRecipe, Recipe
 from drumloop.settings import (
     NonNegative,
     Number,
@@ -26,7 +26,7 @@ STEAM, MOISTURE = "steam_press", "inlet_moist"
 BAND_SHARE = 0.05  # of the valve's span, which moves the drum's outlet by its band
 # What a scenario can vary beside the measured signals.
 HIDDEN_SIGNALS = ("setpoint", "load", "dither", "valve_gain", "stiction", "extra_delay")
-RESERVED_NAMES = (*HIDDEN_SIGNALS, "time", "brand", "mode", "status", VALVE, OUTLET, f"{OUTLET}_true")
+RESERVED_NAMES = (*HIDDEN_SIGNALS, "time", BRAND, "mode", "status", VALVE, OUTLET, f"{OUTLET}_true")
 
 
 class Valve(Settings):
@@ -92,6 +92,7 @@ class PathSettings(Settings):
 class Signal(Probe, PathSettings):
     """A measured disturbance."""
 
+    label: str | None = None  # the plant's own name for it
     nominal: Number = 0.0
     spread: NonNegative | None = None
     correlation_time: Positive | None = None
@@ -288,6 +289,7 @@ class Plant(SettingsFile):
     @cached_property
     def recipe(self) -> Recipe:
         probes: dict[str, Probe] = {OUTLET: self.outlet, **self.signals}
+        labels = {name: signal.label or name for name, signal in self.signals.items()}
         return Recipe(
             sample_time=self.sample_time,
             band=self.band,
@@ -299,7 +301,7 @@ class Plant(SettingsFile):
                 for name, brand in self.brands.items()
             },
             ranges={name: (probe.low, probe.high) for name, probe in probes.items()},
-            labels={VALVE: self.valve.label, OUTLET: self.outlet.label},
+            labels={VALVE: self.valve.label, OUTLET: self.outlet.label, BRAND: self.log.brand or BRAND, **labels},
         )
 
 
