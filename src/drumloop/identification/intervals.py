@@ -45,9 +45,6 @@ def _with_curvature(widths: Floats, path: ProcessPath) -> Intervals:
     widths = np.hypot(widths * (1 + 2 * doubt), LEAST_DOUBT * values)
     widths[1:] = np.maximum(widths[1:], min(8 * doubt**2, 1.0) * values[1:])
     widths[1:4] = np.minimum(widths[1:4], max(widths[4], path.response_time))
-    if path.second_time_constant:
-        # Two lags that are nearly equal trade places, rather than run off in opposite directions.
-        widths[[1, 3]] = np.minimum(widths[[1, 3]], path.second_time_constant + widths[4])
     return Intervals(*widths.tolist())
 
 
@@ -67,7 +64,20 @@ def _draws(solution: Solution, count: int, random: np.random.Generator) -> Float
         changes[np.ix_(picks == pick, solution.problem.free)] = step + normal @ root
     period = solution.problem.rows.period
     scale = np.array([1 / period if solution.problem.integrating else 1, period, period, period])
-    return np.asarray(in_seconds(solution) + changes[:, :-2].reshape(count, -1, 4) * scale)
+    centres = in_seconds(solution)
+    draws = centres + changes[:, :-2].reshape(count, -1, 4) * scale
+    for index, (_, slow, _, quick) in enumerate(centres):
+        if quick > slow / 3 and not solution.problem.integrating:
+            draws[:, index, [SLOW_LAG, QUICK_LAG]] = _as_roots(slow, quick, draws[:, index])
+    return np.asarray(draws)
+
+
+def _as_roots(slow: float, quick: float, draws: Floats) -> Floats:
+    """Where two lags are alike, the run is linear in their sum and their product, and not in each of them."""
+    middle = (draws[:, SLOW_LAG] + draws[:, QUICK_LAG]) / 2
+    product = quick * draws[:, SLOW_LAG] + slow * draws[:, QUICK_LAG] - slow * quick
+    apart = np.sqrt(np.maximum(middle**2 - product, 0.0))
+    return np.column_stack([middle + apart, middle - apart])
 
 
 def _with_lags_apart(solution: Solution) -> Solution:

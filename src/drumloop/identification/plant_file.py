@@ -93,7 +93,7 @@ def plant_settings(
     for index, name in enumerate(dataset.inputs[1:], 1):
         seen = describe_signal([one.inputs[index] for one in stretches], dt)
         kept = {key: getattr(seen, key) for key in ("spread", "correlation_time", "noise", "resolution")}
-        signals[name] = {"nominal": own["nominal"][name], **own["paths"][name], **kept}
+        signals[name] = {"label": labels[name], "nominal": own["nominal"][name], **own["paths"][name], **kept}
     del own["nominal"], own["paths"]
     return {
         "kind": "fopdt",

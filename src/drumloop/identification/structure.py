@@ -10,7 +10,7 @@ from drumloop.identification.path_problem import DELAY, GAIN, QUICK_LAG, SLOW_LA
 from drumloop.models.path import Model
 
 # What a richer structure has to gain, in twice the log-likelihood.
-LAG_PRICE, START_PRICE, LOSS_PRICE = 7.0, 12.0, 9.0
+LAG_PRICE, START_PRICE, LOSS_PRICE = 6.0, 12.0, 9.0
 SURE_SLOPE = 0.04  # a standard error, as a share of the slope
 LAG_DOMINANT = 8.0  # a slow lag this many times the delay and the quick lag is an integrator to a controller
 
