@@ -1,4 +1,4 @@
-"""The default controllers on the drum, over 20 seeds: the table in docs/controllers.md."""
+"""The default controllers on the two drums, over 20 seeds: the tables in docs/controllers.md."""
 
 import drumloop
 from drumloop.control.build import load_controller
@@ -9,6 +9,7 @@ from drumloop.simulation.plant import load_plant
 
 STEPS = ("setpoint-step", "flow-step", "load-step", "brand-switch")
 FAULTS = ("probe-frozen", "probe-spikes", "probe-dropout", "probe-drift", "inlet-probe-failure")
+TRIMMED = ("pid-ff", "elman-ff", "linear-mpc", "elman-mpc")
 HOURS = {"based_on": "production-hour", "duration": 100 * 3600.0}
 DITHER = {"kind": "swings", "signal": "dither", "every": 30.0, "size": 3.0, "binary": True}
 ALARMS = {status.text for status in Status if status >= FIRST_ALARM}
@@ -23,17 +24,40 @@ def samples_in_alarm(step, run) -> int:
     return count
 
 
-def main() -> None:
+def row(label: str, values, digits: int) -> None:
+    print(f"| {label} | {' | '.join(f'{value:.{digits}f}' for value in values)} |")
+
+
+def heading(names) -> None:
+    print(f"\n| | {' | '.join(f'`{name}`' for name in names)} |\n|{'---|' * (len(names) + 1)}")
+
+
+def off_spec(outcome, name: str) -> float:
+    quality = outcome.quality(name)
+    return 100 * quality.off_spec_mass / quality.mass
+
+
+def ratio_drum() -> None:
+    comparison = drumloop.compare(["production-hour", "flow-swings", "batches"], "ratio-drum")
+    (hour, swings, batches), names = comparison.outcomes, list(comparison.controllers)
+    heading(names)
+    row("`production-hour` std", (hour.seeds(name, "std").mean() for name in names), 3)
+    row("`production-hour` travel", (hour.seeds(name, "travel").mean() for name in names), 0)
+    row("`flow-swings` std", (swings.seeds(name, "std").mean() for name in names), 3)
+    row("`batches` off-spec leaf, %", (off_spec(batches, name) for name in names), 1)
+    plain = [{"based_on": name, "name": name, "head_trim": False} if name in TRIMMED else name for name in names]
+    [batches] = drumloop.compare("batches", "ratio-drum", plain).outcomes
+    row("The same without the head trim", (off_spec(batches, name) for name in names), 1)
+
+
+def drum() -> None:
     comparison = drumloop.compare(["production-hour", "flow-swings", *STEPS, *FAULTS])
     outcomes, names = {one.scenario.name: one for one in comparison.outcomes}, list(comparison.controllers)
-
-    def row(label: str, values, digits: int) -> None:
-        print(f"| {label} | {' | '.join(f'{value:.{digits}f}' for value in values)} |")
 
     def means(scenario: str, score: str, digits: int) -> None:
         row(f"`{scenario}` {score}", (outcomes[scenario].seeds(name, score).mean() for name in names), digits)
 
-    print(f"| | {' | '.join(f'`{name}`' for name in names)} |\n|{'---|' * (len(names) + 1)}")
+    heading(names)
     row("Ms on the plant file", comparison.ms.values(), 2)
     means("production-hour", "std", 3)
     means("production-hour", "travel", 0)
@@ -55,4 +79,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    ratio_drum()
+    drum()

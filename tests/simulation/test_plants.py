@@ -97,3 +97,13 @@ def test_a_brand_keeps_what_it_leaves_out_of_a_path_or_the_nominals():
     path, nominal = plant.path(plant.brands["B"], "inlet_moist"), plant.recipe.brands["B"].nominal
     assert (path.gain, path.time_constant, path.delay) == (1.2, 25.0, 15.0)
     assert (nominal["inlet_flow"], nominal["inlet_moist"]) == (4200.0, 11.5)
+
+
+def test_the_uptake_drifts_only_in_production():
+    plant = load_plant("ratio-drum")
+    quiet, production = (
+        Conditions(plant, load_scenario({"duration": 1e6, "wander": wander}), 0).process().gain
+        for wander in (False, True)
+    )
+    assert (quiet == 0.7).all()
+    assert (production.mean(), production.std()) == pytest.approx((0.7, 0.7 * 0.04), rel=0.1)

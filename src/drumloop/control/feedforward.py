@@ -22,6 +22,7 @@ from drumloop.settings import NonNegative, Number, Positive
 
 LIMIT = 0.3  # of the valve's span
 LOOK_BEYOND = 1.0  # periods past the dead time; a longer look is calmer, and acts too early
+LEAST_LEAD = 1.2  # for a new setpoint; with none, a gain learnt a few percent high leaves it slower than a PID
 LARGEST_LEAD = 4.0  # beyond this a lead moves the valve mostly for noise
 LARGEST_SECOND_LEAD = 2.0
 SPARE = 0.5  # of the move for a new setpoint, kept free within the limit for disturbances
@@ -131,9 +132,9 @@ class Feedforward(NamedTuple):
         """The steady outlet to ask of the valve, the response that should be arriving, and what is left to the PID."""
         state, model = self.state[0], observer.model
         brand = observer.estimators[model.state[0].brand]
-        # Where the lag outlasts the dead time, the valve overshoots to reach a new setpoint sooner.
+        # The valve overshoots to reach a new setpoint sooner, the more so the further the lag outlasts the dead time.
         unavoidable = model.paths[0].lag + 1 + mean_delay(brand.second_pole) / LARGEST_LEAD
-        lead = max(1 / ((1 - brand.pole) * unavoidable), 1.0)
+        lead = max(1 / ((1 - brand.pole) * unavoidable), min(LEAST_LEAD, 1 / (1 - brand.pole)))
         # What the limit leaves of a new setpoint goes straight to the PID, which would otherwise wait for it in vain.
         reach = self.limit * abs(brand.gain) / (lead + SPARE)
         left_to_pid = setpoint - clamp(setpoint, brand.setpoint - reach, brand.setpoint + reach)

@@ -15,6 +15,7 @@ FADING = 0.5  # response times: the trim's time constant
 EMPTIED = 0.9  # after a shorter break the drum still holds leaf, and its outlet shows no head
 THICK = 0.5  # of the nominal throughput; under thinner leaf the outlet probe may see the belt
 JUDGED_FROM, JUDGED_UNTIL = 1.0, 1.5  # response times after the leaf became thick
+SETTLED = 6.0  # response times after which the load that is left is the batch's own
 SHOWN = 0.4  # about the share of the trim that shows at the outlet during that time
 SLOWEST_LEARNING = 0.2  # the least share of a head's error that the next head makes up for
 
@@ -25,6 +26,7 @@ class HeadState(State):
     emptiness: float  # a lag of whether the belt is empty
     judging: bool
     age: int  # periods since the leaf became thick
+    assumed_load: float  # when the batch began
     total: float  # of the head's errors
     count: int
 
@@ -46,25 +48,29 @@ class HeadTrim(NamedTuple):
         if empty:
             state.judging = state.emptiness > EMPTIED
             state.age, state.total, state.count = 0, 0.0, 0
+            state.assumed_load = observer.state[0].calm_load
         elif state.emptiness < 1e-3:
             state.emptiness = 0.0
         is_thick = observer.inputs[observer.throughput] > THICK * observer.nominal[brand, observer.throughput]
         if state.judging and not empty and is_thick:
-            self.judge(error, self.response_periods[brand])
+            self.judge(error, observer.state[0].calm_load, self.response_periods[brand])
         trim: float = state.emptiness * state.size / observer.estimators[brand].gain
         return trim
 
-    def judge(self, error: float, response_periods: float) -> None:
+    def judge(self, error: float, load: float, response_periods: float) -> None:
         state = self.state[0]
         state.age += 1
-        if state.age > JUDGED_FROM * response_periods and abs(error) < self.largest:
+        age = state.age / response_periods
+        if JUDGED_FROM < age < JUDGED_UNTIL and abs(error) < self.largest:
             state.total += error
             state.count += 1
-        if state.age < JUDGED_UNTIL * response_periods:
+        if age < SETTLED:
             return
         state.judging = False
         if state.count:
+            # What the whole batch is off by is no fault of its head.
+            missed = state.total / state.count + load - state.assumed_load
             # Each head has errors of its own too, so even the first is believed only by half.
             state.heads += 1
             share = max(1 / (1 + state.heads), SLOWEST_LEARNING)
-            state.size = clamp(state.size + share * state.total / state.count / SHOWN, -self.largest, self.largest)
+            state.size = clamp(state.size + share * missed / SHOWN, -self.largest, self.largest)

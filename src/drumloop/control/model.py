@@ -23,6 +23,7 @@ MOST_MOVES = 400  # periods that a horizon may reach past the delay
 LONGEST_FILTER = 10  # response times
 MEMORY = 20  # response times over which a brand's load is averaged for its next batch
 LARGEST_HEAD_TRIM = 6  # bands
+NOISY = 0.004  # a sample's noise over what the valve's whole span does
 VALVE_NOISE = 0.02  # of the span, as a standard deviation
 FALLBACK_DRIFT = 0.3  # for an estimator that only stands in for a failed probe
 
@@ -66,6 +67,10 @@ class ControllerModel:
         """With two stages the error grows as the dead time's square or cube, and a period adds to the dead time."""
         paths = [brand.paths[0] for brand in self.learnt.brands.values()]
         if not self.settings.acts_often or all(path.model == "first-order" for path in paths):
+            return math.inf
+        # Where the dead time outlasts the lags and the probe is noisy, acting more often only wears the valve.
+        noise = getattr(self.learnt.statistics.get(OUTLET), "noise", 0.0)
+        if all(path.delay > path.slower and noise > NOISY * self.recipe.reach(path) for path in paths):
             return math.inf
         unavoidable = min(path.delay + path.faster / SHARP_FILTER_RATIO for path in paths)
         return max(unavoidable / 32, max(path.response_time for path in paths) / 1000)

@@ -64,7 +64,8 @@ class Regulator(NamedTuple):
         state.manual, state.reading = manual, outlet
         if manual:
             state.trim = 0.0
-        self.observer.sample(outlet, disturbances, valve - state.trim, stopped)
+        trim = self.command() - state.command  # as far as the limits let it through
+        self.observer.sample(outlet, disturbances, valve - trim, stopped)
         if manual or not self.observer.state[0].started:
             state.command, state.tracking = valve, True
         state.countdown -= 1
