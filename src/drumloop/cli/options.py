@@ -26,7 +26,7 @@ def named_values(flag: str, text: str) -> Option:
     return Option(list[str], "NAME=X", text, flag, parse=partial(pairs, flag))
 
 
-PLANT = Option(str, "P", "A bundled plant (drum, ratio-drum, fopdt, second-order, integrating) or a file. Default: drum.")
+PLANT = Option(str, "P", "A file, or drum, ratio-drum, fopdt, second-order or integrating. Default: drum.")
 PREDICTOR = Option(Path, "F", "From `train`. Default: learn one from a simulated log.")
 SEED = Option(int, "N", "Default: the scenario's own.")
 REPORT = Option(Path, "FILE.html", "A page with tables and plots.")

@@ -21,7 +21,7 @@ from drumloop.models.recipe import OUTLET, Recipe, throughput_index
 MAX_DELAY_PERIODS = 2000
 MOST_MOVES = 400  # periods that a horizon may reach past the delay
 LONGEST_FILTER = 10  # response times
-MEMORY = 20  # response times over which a brand's load is averaged for its next batch
+MEMORY = 10  # response times over which a brand's load is averaged for its next batch
 LARGEST_HEAD_TRIM = 6  # bands
 NOISY = 0.004  # a sample's noise over what the valve's whole span does
 VALVE_NOISE = 0.02  # of the span, as a standard deviation
