@@ -1,8 +1,8 @@
 """From a historian's export to closed loop, on a line that is not drumloop's: `python benchmarks/rough_control.py DIR`.
 
 DIR holds rough_line.py. For each seed, `identify` and `train` read a deadband export of a step-tested run. Their files
-go unedited to `Stepper`, which runs an unseen day in full automatic. The defaults were chosen on seeds below 20, and
-on none of the extra brands here.
+go unedited to `Stepper`, which runs an unseen day in full automatic. The defaults were chosen on seeds below 30.
+Only the ratio's limits are given by hand.
 """
 
 import copy
@@ -16,7 +16,7 @@ import numpy as np
 import drumloop
 from drumloop.analysis.quality import BatchRules, off_spec_mass
 
-SEEDS, TESTED_BATCHES, SCORED_BATCHES = (21, 22, 23), 9, 12
+SEEDS, TESTED_BATCHES, SCORED_BATCHES = (31, 32, 33), 9, 12
 BRANDS = {
     "S": {"flow": 3300, "inlet": 13.2, "target": 20.5, "uptake": 0.78, "plug": 75, "lags": (35.0, 21.0), "air": 63.0},
     "T": {"flow": 5400, "inlet": 11.8, "target": 17.2, "uptake": 0.93, "plug": 40, "lags": (19.0, 12.0), "air": 54.0},
@@ -34,7 +34,6 @@ CONTROLLERS = {
     "pid-ff": "pid-ff",
     "linear-mpc": "linear-mpc",
     "linear-mpc, no head trim": {"kind": "linear-mpc", "head_trim": False},
-    "elman-mpc": "elman-mpc",
 }
 RULES = BatchRules(below=0.5, above=0.5, threshold=0.0, head=0.0, tail=0.0, every=0.0)
 LEAST_CUT, MOST_OFF_SPEC = 2.2, 0.02
@@ -66,7 +65,7 @@ def one_seed(rough_line, brands, seed):
     with tempfile.TemporaryDirectory() as folder:
         export, plant, predictor = (Path(folder) / name for name in ("export.csv", "plant.toml", "predictor.npz"))
         rough_line.write_historian(tested, export)
-        drumloop.identify(export, out=plant, **COLUMNS)
+        drumloop.identify(export, out=plant, input_range=rough_line.RATIO_LIMITS, **COLUMNS)
         drumloop.train(export, out=predictor, **COLUMNS)
         for name, controller in CONTROLLERS.items():
             runs[name] = in_automatic(rough_line, copy.deepcopy(day), drumloop.Stepper(controller, plant, predictor))

@@ -63,7 +63,15 @@ def test_a_brand_starts_from_what_its_last_batch_ended_on(controller):
     wet = [{"kind": "step", "signal": "load", "at": at, "lasts": float(CYCLE), "size": 0.7} for at in (0.0, 4800.0)]
     valve = drumloop.simulate(batches(3, brands="AB", more=wet), controller, "ratio-drum")["valve"]
     assert valve[CYCLE + GAP - 1] == pytest.approx(7.8, abs=0.2)
-    assert 5.4 < valve[2 * CYCLE + GAP - 1] < 6.1
+    remembered = 1 - np.exp(-1600 / (20 * 121))  # its time in production, over 20 response times
+    assert valve[2 * CYCLE + GAP - 1] == pytest.approx(6.5 - remembered, abs=0.15)
+
+
+@pytest.mark.parametrize("controller", CONTROLLERS)
+def test_a_ratios_small_flow_path_is_not_stretched_to_thin_leaf(controller):
+    thin = {"duration": 200.0, "events": [{"kind": "step", "signal": "inlet_flow", "at": 100.0, "share": -0.6}]}
+    valve = drumloop.simulate(thin, controller, "ratio-drum")["valve"]
+    assert valve[120:150].mean() - valve[50:100].mean() == pytest.approx(-0.1 * 4200 * 0.0003 / 0.7, abs=0.15)
 
 
 @pytest.mark.parametrize("controller", CONTROLLERS)

@@ -51,8 +51,7 @@ class HeadTrim(NamedTuple):
             state.assumed_load = observer.state[0].calm_load
         elif state.emptiness < 1e-3:
             state.emptiness = 0.0
-        is_thick = observer.inputs[observer.throughput] > THICK * observer.nominal[brand, observer.throughput]
-        if state.judging and not empty and is_thick:
+        if state.judging and not empty and observer.state[0].flow > THICK:
             self.judge(error, observer.state[0].calm_load, self.response_periods[brand])
         trim: float = state.emptiness * state.size / observer.estimators[brand].gain
         return trim

@@ -11,7 +11,7 @@ from drumloop.control.design import SampledPath, balance_gains, kalman_gains
 from drumloop.control.guard import build_guard
 from drumloop.control.head_trim import HeadState, HeadTrim
 from drumloop.control.observer import Estimator, Observer, ObserverState, SignalState
-from drumloop.control.settings import ControllerSettings
+from drumloop.control.settings import ControllerSettings, WithHeadTrim
 from drumloop.control.two_stage_pid import SHARP_FILTER_RATIO
 from drumloop.errors import InputError, suggest
 from drumloop.models.assemble import running_model, steady_outlet
@@ -21,8 +21,9 @@ from drumloop.models.recipe import OUTLET, Recipe, throughput_index
 MAX_DELAY_PERIODS = 2000
 MOST_MOVES = 400  # periods that a horizon may reach past the delay
 LONGEST_FILTER = 10  # response times
-MEMORY = 10  # response times over which a brand's load is averaged for its next batch
+MEMORY = 20  # response times over which a brand's load is averaged for its next batch
 LARGEST_HEAD_TRIM = 6  # bands
+LEAST_FLOW = 0.9  # of nominal, where the water follows the leaf
 NOISY = 0.004  # a sample's noise over what the valve's whole span does
 VALVE_NOISE = 0.02  # of the span, as a standard deviation
 FALLBACK_DRIFT = 0.3  # for an estimator that only stands in for a failed probe
@@ -158,6 +159,21 @@ class ControllerModel:
     def throughput(self) -> int:
         return throughput_index(self.predictor.inputs)
 
+    @property
+    def least_flow(self) -> float:
+        """Water from a plain valve spreads over the leaf, so the flow's path is at least as strong as all of it.
+
+        A weaker path shows that the water follows the leaf. It is then a small remainder, which says nothing of the
+        thin leaf of a head or a tail.
+        """
+        if not (self.throughput and isinstance(self.settings, WithHeadTrim)) or self.predictor.integrating:
+            return -math.inf
+        excess = [
+            abs(brand.paths[self.throughput].gain * rest[self.throughput]) - abs(brand.paths[0].gain * rest[0])
+            for brand, rest in zip(self.predictor.brands.values(), self._rests(self.predictor), strict=True)
+        ]
+        return LEAST_FLOW if np.median(excess) < 0 else -math.inf
+
     def resting_gains(self, flow: float = 1.0) -> list[float]:
         """Each brand's steady gain about its preset, network included, at this share of its nominal throughput."""
         rests, step = np.array(self._rests(self.predictor)), self.recipe.span / 25
@@ -249,6 +265,7 @@ class ControllerModel:
             nominal=np.array(self._rests(predictor), dtype=float),
             backup=backup,
             throughput=self.throughput,
+            least_flow=self.least_flow,
             trust_rate=min(self.period / (self.settings.guard.recovery or self.response_time), 1.0),
             memory_rate=self.period / (MEMORY * self.response_time),
             restart_wait=math.ceil(1.5 * self.response_time / self.recipe.sample_time),

@@ -38,6 +38,7 @@ class ObserverState(State):
     samples: int
     empty: bool  # the belt
     empty_for: int
+    flow: float  # the throughput as a share of nominal
     waiting: int  # samples until the outlet means something again
     leaf_seen: bool  # at the outlet, though the belt scale shows none
     last_reading: float
@@ -56,6 +57,7 @@ class Observer(NamedTuple):
     nominal: Floats  # [brand, input]
     backup: Floats  # [input, input]
     throughput: int  # which input is the belt scale; 0 for none
+    least_flow: float  # the share of the nominal throughput below which the model is not extrapolated
     trust_rate: float  # per period
     memory_rate: float  # per period, of `last_load`
     restart_wait: int  # samples from a restart until the outlet means something again
@@ -187,6 +189,9 @@ class Observer(NamedTuple):
                 explained += self.backup[index, other] * self.signals[other].healthy
             self.inputs[index] = self.believed(index, explained + signal.persistence * signal.own)
             signal.own = self.inputs[index] - explained
+        if self.throughput:
+            self.state[0].flow = self.inputs[self.throughput] / nominal[self.throughput]
+            self.inputs[self.throughput] = max(self.inputs[self.throughput], self.least_flow * nominal[self.throughput])
 
     def believed(self, index: int, expected: float) -> float:
         """The period's mean reading, eased in from `expected` after a fault so that the valve does not bump."""
