@@ -114,7 +114,11 @@ def guess_manual(valve: Floats, dt: float) -> Flags:
         return np.zeros(len(valve), dtype=bool)
     longest = max(60 / dt, 10 * float(np.quantile(np.diff(moves), 0.9)))
     edges = np.concatenate([[0], moves, [len(valve)]])
-    still = (np.diff(edges) > longest) & ~np.isin(valve[edges[:-1]], (0, 100, np.nanmin(valve), np.nanmax(valve)))
+    levels = valve[edges[:-1]]
+    still = (np.diff(edges) > longest) & ~np.isin(levels, (0, 100))
+    # An operator's step may be the highest in the log too, but it adjoins a spell that is at neither end.
+    for spell in runs(still):
+        still[spell] = not np.isin(levels[spell], (np.nanmin(valve), np.nanmax(valve))).all()
     return np.repeat(still, np.diff(edges))
 
 
