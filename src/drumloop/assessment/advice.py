@@ -2,9 +2,9 @@
 
 from typing import Literal, NamedTuple
 
-from drumloop.assessment.figures import Figures
 from drumloop.assessment.health import Health
 from drumloop.pages.words import Words, percent
+from drumloop.production.figures import Figures
 
 Action = Literal["leave", "retune", "feedforward", "mend-valve", "step-test"]
 

@@ -1,26 +1,21 @@
 """`assess`."""
 
 import math
-import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from drumloop.assessment.advice import advise
-from drumloop.assessment.figures import Scorer
 from drumloop.assessment.health import find_health
-from drumloop.assessment.production import Target, find_production
 from drumloop.assessment.result import Assessment
 from drumloop.errors import InputError
-from drumloop.identification.columns import read_columns
-from drumloop.logs.log import Log
 from drumloop.logs.read import ReadOptions, Sources, source_paths
 from drumloop.logs.table import match_column
 from drumloop.models.recipe import OUTLET, VALVE
 from drumloop.options import require_positive, sort_options
+from drumloop.production.figures import Scorer
+from drumloop.production.finding import Target
+from drumloop.production.reading import read_production
 from drumloop.simulation.plant import load_plant
 from drumloop.simulation.scenario import DRUM_BAND
 from drumloop.storage import PathLike, check_outputs, check_report_folder, write_csv
@@ -73,31 +68,20 @@ def assess(
         check_outputs(source_paths(log), Path(out or "") / name)
     (reading,) = sort_options(options, ReadOptions)
     named = {"input": input, "output": output, "disturbances": disturbances, "brand": brand, "mode": mode}
-    read, columns = read_columns(log, reading, batch, **named, **({"setpoint": None} if setpoint is None else {}))
-    setpoint_column, target = _column_or_target(read, setpoint)
-    if setpoint is not None:
-        columns = replace(columns, setpoint=setpoint_column and read.find(setpoint_column, "--setpoint"))
+    made = read_production(log, reading, setpoint, spike, batch, **named)
     if reading.plant is not None:
         plant = load_plant(reading.plant)
         band = band or plant.band
         delay = plant.first.delay if delay is None else delay
-    batch = read.find(batch, "--batch") if batch else match_column(read.columns, "batch")
-    if band is None and match_column([columns.signals[OUTLET]], OUTLET):
+    if band is None and match_column([made.columns.signals[OUTLET]], OUTLET):
         band = DRUM_BAND
 
-    made = find_production(read, columns, batch, target, spike)
-    scorer, rows = Scorer(made, band), np.arange(len(read))
-    whole = scorer.figures(rows)
-    by_batch = tuple(scorer.figures(rows[lot.rows]) for lot in made.lots)
-    by_brand = {
-        name: scorer.figures(np.concatenate([rows[lot.rows] for lot in made.lots if lot.brand == name]))
-        for name in dict.fromkeys(lot.brand for lot in made.lots)
-        if name is not None
-    }
+    scorer = Scorer(made, band)
+    whole, by_brand = scorer.figures(), scorer.by_brand()
+    by_batch = tuple(scorer.figures(lot.rows) for lot in made.lots)
     health = find_health(made, delay, input_range)
-    advice = advise(whole, health, columns.signals[VALVE])
-    has_setpoint = target is not None or columns.setpoint is not None
-    result = Assessment(made, band, has_setpoint, whole, by_brand, by_batch, health, advice)
+    advice = advise(whole, health, made.columns.signals[VALVE])
+    result = Assessment(made, band, whole, by_brand, by_batch, health, advice)
     if out is None:
         return result
     from drumloop.assessment.page import write_assessment
@@ -113,12 +97,3 @@ def _check(band: float | None, delay: float | None, input_range: tuple[float, fl
         raise InputError(f"--delay is {delay:g}. Give the dead time in seconds, from 0 up.")
     if input_range is not None and not input_range[0] < input_range[1]:
         raise InputError(f"--input-range is {input_range[0]:g} {input_range[1]:g}. Give the lower limit first.")
-
-
-def _column_or_target(log: Log, setpoint: str | Target | None) -> tuple[str | None, Target | None]:
-    """Text names a column, unless the log has no such column and the text is a number."""
-    if isinstance(setpoint, str):
-        if setpoint in log or not re.fullmatch(r"[-+]?\d+\.?\d*", setpoint.strip()):
-            return setpoint, None
-        return None, float(setpoint)
-    return None, setpoint

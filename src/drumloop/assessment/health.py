@@ -12,12 +12,12 @@ from drumloop.analysis.oscillation import find_oscillation, memory
 from drumloop.analysis.quality import STEADY
 from drumloop.analysis.stiction import find_stiction
 from drumloop.arrays import Flags, Floats, runs
-from drumloop.assessment.production import Production
 from drumloop.identification.columns import sibling
 from drumloop.logs.filters import fill_short_gaps
 from drumloop.logs.log import Log
-from drumloop.logs.stretches import guess_manual, manual_from_mode
 from drumloop.models.recipe import OUTLET
+from drumloop.production.finding import Production
+from drumloop.production.manual import manual_and_limits
 
 BRIDGED = 3  # rows of a spike or a dropout that do not end a stretch
 USUAL_DELAY = 0.6  # of the error's memory, in a loop that is tuned neither well nor badly
@@ -48,7 +48,7 @@ class Health:
 
 def find_health(made: Production, delay: float | None, input_range: tuple[float, float] | None) -> Health:
     log, valve, steady = made.log, made.valve, made.phase == STEADY
-    manual, at_limit = _manual_and_limits(made, input_range)
+    manual, at_limit = manual_and_limits(made, input_range)
     reading = np.where(steady, fill_short_gaps(made.reading, BRIDGED), np.nan)
     # The controller is judged on the time that it had the valve, unless it hardly ever did.
     judged = steady & ~manual if np.mean(manual[steady]) < 0.8 else steady
@@ -84,33 +84,6 @@ def find_health(made: Production, delay: float | None, input_range: tuple[float,
         floors=floors,
         disturbances=tuple(disturbances),
     )
-
-
-def _manual_and_limits(made: Production, input_range: tuple[float, float] | None) -> tuple[Flags, Flags]:
-    log, valve, mode = made.log, made.valve, made.columns.mode
-    moves = np.count_nonzero(np.abs(np.diff(valve)) > 0)
-    if mode:
-        manual = manual_from_mode(log.label(mode, "--mode"), valve, f"{log.source}, column {mode!r}")
-    else:  # a valve that hardly ever moves has no controller behind it
-        manual = np.full(len(log), moves < min(50, 0.05 * len(log)))
-    low, high = input_range or _limits(valve[made.running & ~manual & np.isfinite(valve)])
-    margin = 1e-3 * (np.nanmax(valve) - np.nanmin(valve))
-    at_limit = (valve <= low + margin) | (valve >= high - margin)
-    if not mode:
-        manual = manual | (guess_manual(valve, log.dt) & ~at_limit)
-    return manual, at_limit & ~manual
-
-
-def _limits(valve: Floats) -> tuple[float, float]:
-    """An end of the valve's range is a limit if the valve rests there, and not just once unless at 0 or 100."""
-
-    def is_limit(end: float) -> bool:
-        return bool(np.mean(valve == end) > 0.01) and (end in (0, 100) or len(runs(valve == end)) > 2)
-
-    if not len(valve):
-        return -np.inf, np.inf
-    low, high = float(valve.min()), float(valve.max())
-    return low if is_limit(low) else -np.inf, high if is_limit(high) else np.inf
 
 
 def _disturbances(made: Production, steady: Flags) -> dict[str, Floats]:

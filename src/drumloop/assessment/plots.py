@@ -4,32 +4,28 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from drumloop.analysis.quality import EMPTY, STEADY
-from drumloop.arrays import Floats, runs
+from drumloop.arrays import runs
 from drumloop.assessment.advice import rounded
-from drumloop.assessment.figures import PHASES, Figures
 from drumloop.assessment.result import Assessment
 from drumloop.models.recipe import OUTLET, VALVE
 from drumloop.pages.page import COLOURS, Plot, plot_style
-from drumloop.pages.words import percent
+from drumloop.pages.words import Words, percent
+from drumloop.production.figures import PHASES, Figures
+from drumloop.production.trends import clock, strips
 
 BLUE, ORANGE, GREEN, PINK, _, _, GREY, _ = COLOURS
 PHASE_COLOURS = {"head": ORANGE, "steady": BLUE, "breaks": PINK, "tail": GREY}
-STRIPS = 700
 MOST_NAMED = 24  # batches
 CLOSE_UP = 6  # periods
 
 
 @plot_style()
 def trend_plot(found: Assessment) -> Figure:
-    """The whole log. Each upright strip spans the least and the greatest value in its slice of time."""
+    """The whole log."""
     made = found.production
-    time, unit = _clock(found)
-    starts = np.arange(0, len(time), max(len(time) // STRIPS, 1))
+    time, unit = clock(made.log, Words())
     figure = Plot(figsize=(9.6, 3.9), layout="constrained")
     upper, lower = figure.subplots(2, sharex=True, height_ratios=(5, 2))
-
-    def strips(values: Floats) -> tuple[Floats, Floats, Floats]:
-        return time[starts], np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
 
     band = found.band or 0.0
     if band:
@@ -37,13 +33,17 @@ def trend_plot(found: Assessment) -> Figure:
     edges = (made.phase != STEADY) & (made.phase != EMPTY) & (made.masses > 0)
     for rows, colour, label in ((edges, ORANGE, "heads, tails and breaks"), (made.steady, BLUE, "steady running")):
         if rows.any():
-            upper.fill_between(*strips(np.where(rows, made.error, np.nan)), color=colour, linewidth=0.7, label=label)
+            upper.fill_between(
+                *strips(time, np.where(rows, made.error, np.nan)), color=colour, linewidth=0.7, label=label
+            )
     reach = max(2 * band, 1.4 * float(np.quantile(np.abs(made.error[made.steady]), 0.999))) or 1.0
     upper.set(ylabel=f"{found.column(OUTLET)}\nless its setpoint", ylim=(-reach, reach), xlim=(time[0], time[-1]))
     manual = found.health.manual & made.running
     for rows, colour, label in ((made.running & ~manual, GREY, ""), (manual, PINK, "valve in manual")):
         if rows.any():
-            lower.fill_between(*strips(np.where(rows, made.valve, np.nan)), color=colour, linewidth=1, label=label)
+            lower.fill_between(
+                *strips(time, np.where(rows, made.valve, np.nan)), color=colour, linewidth=1, label=label
+            )
     upper.set(axisbelow=True)
     lower.set(ylabel=found.column(VALVE), xlabel=unit, axisbelow=True)
     figure.legend(loc="outside upper center", ncols=4)
@@ -111,10 +111,3 @@ def close_up_plot(found: Assessment) -> Figure | None:
     upper.set(ylabel=found.column(OUTLET))
     lower.set(ylabel=found.column(VALVE), xlabel="seconds")
     return figure
-
-
-def _clock(found: Assessment) -> tuple[Floats, str]:
-    log = found.production.log
-    elapsed = log.time - log.time[0]
-    unit, seconds = ("hours", 3600) if elapsed[-1] > 7200 else ("minutes", 60) if elapsed[-1] > 600 else ("seconds", 1)
-    return elapsed / seconds, f"{unit} from {log.start:%Y-%m-%d %H:%M}" if log.start else unit

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from drumloop.assessment.advice import Advice, rounded
-from drumloop.assessment.figures import Figures
 from drumloop.assessment.health import Health
-from drumloop.assessment.production import HEAD_LENGTH, TAIL_LENGTH, Lot, Production
 from drumloop.logs.log import left_out
 from drumloop.models.recipe import OUTLET, VALVE
 from drumloop.pages.words import decimals, number, percent
+from drumloop.production.figures import Figures
+from drumloop.production.finding import HEAD_LENGTH, TAIL_LENGTH, Lot, Production
 from drumloop.results import Figure, Result, Summary, TextTable
 
 MOST_PRINTED = 30  # batches
@@ -33,7 +33,6 @@ class Assessment(Result):
 
     production: Production
     band: float | None
-    has_setpoint: bool
     whole: Figures
     by_brand: Mapping[str, Figures]
     by_batch: tuple[Figures, ...]
@@ -146,7 +145,7 @@ class Assessment(Result):
         notes = []
         if self.band is None:
             notes.append("Give --band for Cpk, Ppk and the off-spec share.")
-        if not self.has_setpoint:
+        if not made.has_setpoint:
             group = "brand" if self.by_brand else "batch"
             notes.append(f"The log has no setpoint, so each {group}'s median reading stands for it. Give --setpoint.")
         if made.average > 1:

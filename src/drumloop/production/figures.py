@@ -7,7 +7,7 @@ import numpy as np
 
 from drumloop.analysis.quality import BREAK, EMPTY, HEAD, STEADY, TAIL, BatchRules, off_spec_mass, quality
 from drumloop.arrays import Ints
-from drumloop.assessment.production import Production
+from drumloop.production.finding import Production
 
 PHASES = {"head": HEAD, "steady": STEADY, "breaks": BREAK, "tail": TAIL}
 
@@ -39,7 +39,15 @@ class Scorer:
         limit = math.nan if band is None else band
         self._rules = BatchRules(limit, limit, threshold=0.0, head=0.0, tail=0.0, every=made.response * made.log.dt)
 
-    def figures(self, rows: Ints) -> Figures:
+    def by_brand(self) -> dict[str, Figures]:
+        lots, rows = self._made.lots, np.arange(len(self._error))
+        return {
+            name: self.figures(np.concatenate([rows[lot.rows] for lot in lots if lot.brand == name]))
+            for name in dict.fromkeys(lot.brand for lot in lots)
+            if name is not None
+        }
+
+    def figures(self, rows: Ints | slice = slice(None)) -> Figures:
         made, rules = self._made, self._rules
         error, steady, phase, masses = self._error[rows], self._steady[rows], made.phase[rows], made.masses[rows]
         found = quality(made.outlet[rows], error, steady, masses, rules, made.response, break_time=0.0)

@@ -58,6 +58,7 @@ class Production:
     flow: str | None
     response: int  # how long the line takes to answer
     average: int
+    has_setpoint: bool  # or else median readings stand for it
     dropped: tuple[Dropped, ...]
 
     @property
@@ -78,7 +79,7 @@ def find_production(
 ) -> Production:
     column = columns.signals[OUTLET]
     valve, logged = log.signal(columns.signals[VALVE], "--input"), log.signal(column, "--output")
-    brands, batches = (_held_labels(log, name) for name in (columns.brand, batch))
+    brands, batches = (held_labels(log, name) for name in (columns.brand, batch))
     flow = flow_column(log, columns, list(columns.signals))
     rate = fill_short_gaps(log.signal(flow), len(log)) if flow else np.ones(len(log))
     running = rate > STOPPED * np.nanquantile(rate, 0.95)
@@ -97,7 +98,8 @@ def find_production(
 
     believed, mended = _without_faults(np.where(phase == STEADY, logged, np.nan), setpoint, column, spike)
     reading = np.where(phase == STEADY, believed, logged)
-    if target is None and not columns.setpoint:
+    has_setpoint = target is not None or columns.setpoint is not None
+    if not has_setpoint:
         places = np.searchsorted([lot.rows.start for lot in lots], np.arange(len(log)), "right")
         setpoint = _medians(believed, brands.codes if brands.names else places)
     _require_steady(log, np.isfinite(believed - setpoint))
@@ -105,7 +107,7 @@ def find_production(
     outlet = setpoint + moving_mean(reading - setpoint, average)
     masses = np.where((phase != EMPTY) & np.isfinite(outlet), _later(rate * running, transit) * log.dt / 3600, 0.0)
     made = reading, setpoint, outlet, running, phase, np.nan_to_num(masses)
-    return Production(log, columns, *made, lots, flow, response, average, (*log.dropped, *mended))
+    return Production(log, columns, *made, lots, flow, response, average, has_setpoint, (*log.dropped, *mended))
 
 
 def _without_faults(
@@ -129,7 +131,7 @@ def _require_steady(log: Log, rows: Flags) -> None:
         )
 
 
-def _held_labels(log: Log, column: str | None) -> Labels:
+def held_labels(log: Log, column: str | None) -> Labels:
     """A label holds through a gap. Rows before the first one, and all rows if there is no column, are -1."""
     if column is None:
         return Labels((), np.full(len(log), -1))

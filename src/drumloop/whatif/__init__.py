@@ -1,0 +1,1 @@
+"""`compare --log`: a recorded day, replayed under each controller."""
