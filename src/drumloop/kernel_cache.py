@@ -11,6 +11,8 @@ from numba.core.caching import FunctionCache
 
 from drumloop.storage import cache_folder
 
+_CALLED = {"simulation": ("control",), "whatif": ("control", "simulation")}  # the blocks that a package's loop closes
+
 
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, sig: Any, target_context: Any) -> Any:
@@ -48,7 +50,7 @@ def _kernel_folder(module: str) -> Path | None:
     """numba misses an edit to a callee in another file, so the cache is keyed on every source a kernel can reach."""
     package, layer = Path(__file__).parent, module.removeprefix("drumloop.").partition(".")[0]
     digest = hashlib.sha256((package / "engine.py").read_bytes())
-    for name in sorted({"models", layer, *(["control"] if layer == "simulation" else [])}):
+    for name in sorted({"models", layer, *_CALLED.get(layer, ())}):
         for path in sorted((package / name).rglob("*.py")):
             if b"drumloop.engine import" in (source := path.read_bytes()) or path.name == "status.py":
                 digest.update(source)

@@ -52,13 +52,13 @@ class Recipe:
             return _FAR * max(abs(path.gain) * self.span * path.response_time, self.band)
         return abs(path.gain) * self.span
 
-    def is_valve(self, reading: float) -> bool:
+    def is_valve(self, reading: Any) -> Any:
         """A valve far outside its limits is a failed reading, such as -9999, and not a shut valve.
 
         Limits that do not reach down to 0 are a working range, which the valve itself can leave by that much.
         """
         margin = 0.1 * (self.high - self.low) + max(self.low, 0.0)
-        return self.low - margin <= reading <= self.high + margin
+        return (self.low - margin <= reading) & (reading <= self.high + margin)
 
     def is_stopped(self, throughput: Any) -> Any:
         """Whether a reading, or each of an array of them, shows an empty belt. Far below zero is a probe fault."""

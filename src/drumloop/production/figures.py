@@ -40,12 +40,7 @@ class Scorer:
         self._rules = BatchRules(limit, limit, threshold=0.0, head=0.0, tail=0.0, every=made.response * made.log.dt)
 
     def by_brand(self) -> dict[str, Figures]:
-        lots, rows = self._made.lots, np.arange(len(self._error))
-        return {
-            name: self.figures(np.concatenate([rows[lot.rows] for lot in lots if lot.brand == name]))
-            for name in dict.fromkeys(lot.brand for lot in lots)
-            if name is not None
-        }
+        return {name: self.figures(rows) for name, rows in self._made.brand_rows.items()}
 
     def figures(self, rows: Ints | slice = slice(None)) -> Figures:
         made, rules = self._made, self._rules

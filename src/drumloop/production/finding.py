@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -72,6 +73,15 @@ class Production:
     @property
     def steady(self) -> Flags:
         return np.asarray((self.phase == STEADY) & np.isfinite(self.error))
+
+    @cached_property
+    def brand_rows(self) -> dict[str, Ints]:
+        rows = np.arange(len(self.log))
+        return {
+            name: np.concatenate([rows[lot.rows] for lot in self.lots if lot.brand == name])
+            for name in dict.fromkeys(lot.brand for lot in self.lots)
+            if name is not None
+        }
 
 
 def find_production(

@@ -4,14 +4,14 @@ import numpy as np
 
 from drumloop.arrays import Flags, Floats, runs
 from drumloop.logs.stretches import guess_manual, manual_from_mode
-from drumloop.production.finding import Production
+from drumloop.production.finding import Production, held_labels
 
 
 def manual_and_limits(made: Production, input_range: tuple[float, float] | None) -> tuple[Flags, Flags]:
     log, valve, mode = made.log, made.valve, made.columns.mode
     moves = np.count_nonzero(np.abs(np.diff(valve)) > 0)
     if mode:
-        manual = manual_from_mode(log.label(mode, "--mode"), valve, f"{log.source}, column {mode!r}")
+        manual = manual_from_mode(held_labels(log, mode), valve, f"{log.source}, column {mode!r}")
     else:  # a valve that hardly ever moves has no controller behind it
         manual = np.full(len(log), moves < min(50, 0.05 * len(log)))
     low, high = input_range or _limits(valve[made.running & ~manual & np.isfinite(valve)])
