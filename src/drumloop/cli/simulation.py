@@ -4,8 +4,10 @@ from pathlib import Path
 
 import typer
 
+from drumloop.cli.assessment import OWN_COLUMNS
 from drumloop.cli.declaring import Option, argument, declare, switch
-from drumloop.cli.options import PLANT, PREDICTOR, REPORT, SEED, Pair, named_values, pairs
+from drumloop.cli.learning import COLUMNS
+from drumloop.cli.options import PLANT, PREDICTOR, READING, REPORT, SEED, Pair, named_values, pairs
 
 commands = typer.Typer()
 
@@ -33,6 +35,8 @@ declare(
     batch=named_values("--batch", "Repeatable batch rules: below, above, threshold, head, tail, every."),
     runs=Option(int, "N", "Mismatched plants, for robustness. Default: as many as seeds."),
     lang=Option(str, "en|zh", "The report's language. Default: en."),
+    log=Option(list[Path], "LOG", "Replay this recorded day under each controller, in place of scenarios. Repeatable."),
+    **{key: one for key, one in (COLUMNS | OWN_COLUMNS | READING).items() if key not in ("plant", "batch")},
 )
 declare(
     commands,

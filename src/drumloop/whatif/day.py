@@ -9,7 +9,6 @@ import numpy as np
 
 from drumloop.analysis.quality import EMPTY
 from drumloop.arrays import Flags, Floats, Ints
-from drumloop.config.load import Source
 from drumloop.control.controller import Controller
 from drumloop.control.model import ControllerModel
 from drumloop.control.orders import Orders
@@ -23,7 +22,7 @@ from drumloop.options import sort_options
 from drumloop.production.finding import Production, Target, held_labels
 from drumloop.production.manual import manual_and_limits
 from drumloop.production.reading import read_production
-from drumloop.simulation.plant import Plant, load_plant
+from drumloop.simulation.plant import Plant
 from drumloop.whatif.loop import Recorded
 
 SHUT = 0.01  # of the valve's span
@@ -31,7 +30,17 @@ SHUT = 0.01  # of the valve's span
 
 @dataclass(frozen=True)
 class LogColumns:
-    """The keywords that name a log's columns, as in `assess`."""
+    """The keywords with which `compare` names the columns of a `log`.
+
+    Attributes:
+        input: The column of what is moved.
+        output: The column of what is controlled.
+        disturbances: Their columns; `"inlet_flow=WT100"` also names one as the plant does.
+        brand: The column of the product being run.
+        mode: The column that says manual or automatic.
+        setpoint: Its column, a number, or a number for each brand.
+        spike: The outlet's largest believable jump.
+    """
 
     input: str | None = None
     output: str | None = None
@@ -49,12 +58,19 @@ class Day:
     own_sample_time: float  # the plant file's
     manual: Flags  # an operator had the valve
 
+    @property
+    def unknown_brands(self) -> list[str]:
+        """Those of the log that the plant lacks."""
+        known = [name.casefold() for name in self.plant.brands]
+        return [name for name in self.made.brand_rows if name.casefold() not in known]
+
     def signal(self, name: str, reader: str) -> Floats:
         log = self.made.log
         column = self.made.columns.signals.get(name) or match_column(log.columns, name)
         if column is None:
             raise InputError(
-                f"{log.source} has no column for {name}, which {reader} reads. Name it with --disturbance {name}=COLUMN."
+                f"{log.source} has no column for {name}, which {reader} reads. "
+                f"Name it with --disturbance {name}=COLUMN."
             )
         return log.signal(column, "--disturbance")
 
@@ -106,20 +122,19 @@ class Day:
         return np.repeat(setpoints, lengths), np.repeat(places, lengths)
 
 
-def read_day(log: Sources, plant: Source, provenance: Mapping[str, Any], options: Mapping[str, Any]) -> Day:
+def read_day(log: Sources, plant: Plant, provenance: Mapping[str, Any], options: Mapping[str, Any]) -> Day:
     """An option that is not given is as the plant file stored it, or else as the predictor's log had it."""
-    loaded = load_plant(plant)
-    stored = loaded.log.model_dump(exclude_none=True) or _options_of_training(provenance)
+    stored = plant.log.model_dump(exclude_none=True) or _options_of_training(provenance)
     given = {key: value for key, value in options.items() if value is not None}
     columns, reading = sort_options(stored | given, LogColumns, ReadOptions)
     made = read_production(log, reading, **vars(columns))
     manual, _ = manual_and_limits(made, None)
     if manual.all() and not made.columns.mode:  # the line has no controller yet, which is no reason to try none
         manual = ~manual
-    sampled = loaded
-    if not isclose(made.log.dt, loaded.sample_time):
-        sampled = Plant.model_validate(loaded.model_dump() | {"sample_time": made.log.dt})
-    return Day(made, sampled, loaded.sample_time, manual)
+    sampled = plant
+    if not isclose(made.log.dt, plant.sample_time):
+        sampled = Plant.model_validate(plant.model_dump() | {"sample_time": made.log.dt})
+    return Day(made, sampled, plant.sample_time, manual)
 
 
 def _options_of_training(provenance: Mapping[str, Any]) -> dict[str, Any]:

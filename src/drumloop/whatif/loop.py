@@ -64,7 +64,7 @@ class Difference(NamedTuple):
         state = self.state[0]
         if brand != state.brand:
             state.brand = brand
-            self.path.steps[0] = self.brands[brand]  # type: ignore[index]
+            self.path.steps[0] = self.brands[brand]
         state.position = clamp(command, state.position - self.stroke, state.position + self.stroke)
         state.logged_position = clamp(logged, state.logged_position - self.stroke, state.logged_position + self.stroke)
         before = self.path.state[0].outer
