@@ -33,7 +33,8 @@ WEEK = """
 import resource, sys, time, drumloop
 start = time.process_time()
 drumloop.compare(log=sys.argv[1], plant=sys.argv[2], out=sys.argv[3])
-print(f"{time.process_time() - start:.1f} s of CPU, {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB")
+gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+print(f"{time.process_time() - start:.1f} s of CPU, {gigabytes:.2f} GB")
 """
 
 
@@ -66,7 +67,7 @@ def stepping(controller, plant):
 
 
 def with_logged_moves(seed, controller, logged):
-    """The true closed loop, in which the operator sets the very ratios that he set on the logged day."""
+    """The true closed loop, in which the operator sets the very ratios of the logged day."""
     plant, rows, ratio = line(seed), [], logged["ratio"][0]
     for manual, by_hand in zip(logged["mode"] == "MAN", np.roll(logged["ratio"], -1), strict=True):
         rows.append(plant.step(ratio))
@@ -101,7 +102,7 @@ def days(folder, bump):
                 anew = rough_line.run(line(day), stepping(name, plant), takes_over, seed=day)
                 runs = {"reacts anew" if takes_over else "only starts batches": anew}
                 if takes_over:
-                    runs["repeats his moves"] = with_logged_moves(day, stepping(name, plant), logged)
+                    runs["repeats the logged moves"] = with_logged_moves(day, stepping(name, plant), logged)
                 for operator, run in runs.items():
                     yield operator, name, truth(run), *(stated(found, name, end) for end in ("", "_low", "_high"))
 
@@ -113,14 +114,15 @@ def report(folder, bump):
         figures = (
             f"{one:.3g} [{a:.3g}, {b:.3g}] true {t:.3g}" for one, a, b, t in zip(value, low, high, true, strict=True)
         )
-        print(f"  {operator:19} {name:10}", " | ".join(figures), flush=True)
+        print(f"  {operator:24} {name:10}", " | ".join(figures), flush=True)
     for operator, rows in by_operator.items():
         ratios, inside = (np.array(one) for one in zip(*rows, strict=True))
         misses, masses = ratios[:, :-1] - 1, ratios[:, -1]
         print(
             f"The operator {operator}: spreads {misses.min():+.0%} to {misses.max():+.0%}, within 10% in"
             f" {np.sum(np.abs(misses) <= 0.1)} of {misses.size} and in range in {inside[:, :-1].sum()};"
-            f" off-spec mass x{masses.min():.2f} to x{masses.max():.2f}, in range in {inside[:, -1].sum()} of {len(rows)}"
+            f" off-spec mass x{masses.min():.2f} to x{masses.max():.2f},"
+            f" in range in {inside[:, -1].sum()} of {len(rows)}"
         )
 
 
@@ -135,7 +137,7 @@ def undithered(folder):
 def speed(folder):
     """The whole call under the six default controllers, from the export to the page. The first fills the caches."""
     plant = identified(folder, SEEDS[0], 0.8)
-    for batches in (3, 18, 62, 124, 248):
+    for batches in (3, 18, 120, 240):
         hours = len(exported(folder / "week.csv", 200, batches)["moist"]) / 3600
         print(f"{hours:.0f} h at 1 s: ", end="", flush=True)
         subprocess.run([sys.executable, "-c", WEEK, folder / "week.csv", plant, folder / "report"], check=True)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from drumloop.analysis.quality import BatchRules
 from drumloop.analysis.trust import Trust
@@ -14,14 +14,15 @@ from drumloop.config.load import Source, listed, named_apart
 from drumloop.control.build import DEFAULT_CONTROLLERS, load_controller
 from drumloop.control.controller import Controller
 from drumloop.errors import InputError, UnsuitedController
-from drumloop.logs.read import Sources
 from drumloop.progress import OnProgress, reports_progress
 from drumloop.runs.commissioning import PredictorSource, build_controllers
 from drumloop.simulation.plant import Plant, load_plant
 from drumloop.simulation.scenario import default_scenarios, load_scenario
 from drumloop.storage import PathLike, check_report_folder
-from drumloop.whatif.function import refuse_without_log, what_if
-from drumloop.whatif.result import WhatIf
+
+if TYPE_CHECKING:
+    from drumloop.logs.read import Sources
+    from drumloop.whatif.result import WhatIf
 
 MAX_SEEDS = 10_000
 LANGUAGES = ("en", "zh")
@@ -41,10 +42,10 @@ def compare(
     batch: Mapping[str, float | str] | None = None,
     runs: int | None = None,
     lang: str = "en",
-    log: Sources | None = None,
+    log: "Sources | None" = None,
     progress: OnProgress | None = None,
     **options: Any,
-) -> Comparison | WhatIf:
+) -> "Comparison | WhatIf":
     """Simulate each controller through each scenario, and say which to use.
 
     Args:
@@ -75,14 +76,14 @@ def compare(
     if lang not in LANGUAGES:
         raise InputError(f"--lang must be {' or '.join(LANGUAGES)}.")
     check_report_folder(out)
-    if log is not None:
-        if listed(scenarios) or limits or batch:
-            raise InputError("--log takes the place of scenarios, limits and batch rules. Compare on those apart.")
+    if log is not None or any(one is not None for one in options.values()):
+        from drumloop.whatif.function import require_log, what_if
+
+        log = require_log(log, options, has_scenarios=bool(listed(scenarios) or limits or batch))
         new, has_old = _contenders(controllers, old), old is not None
         return what_if(
             log, plant, predictor, lambda on, model: _build_suited(on, new, model, has_old), has_old, out, lang, options
         )
-    refuse_without_log(options)
     loaded = load_plant(plant)
     wanted = named_apart(map(load_scenario, listed(scenarios))) or default_scenarios()
     skipped = {one.name: reason for one in wanted if (reason := one.lacks(loaded))}

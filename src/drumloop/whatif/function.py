@@ -56,11 +56,15 @@ def what_if(
     return found.with_files(scores=Path(out) / SCORES, report=Path(out) / REPORT)
 
 
-def refuse_without_log(options: Mapping[str, Any]) -> None:
-    known = [one.name for group in (LogColumns, ReadOptions) for one in fields(group)]
-    if given := given_options(options, known):
-        option = next(iter(given)).replace("_", "-").removesuffix("s")
+def require_log(log: Sources | None, options: Mapping[str, Any], has_scenarios: bool) -> Sources:
+    """`compare` works on a log or on scenarios. The options of the one are refused beside the other."""
+    given = given_options(options, [one.name for group in (LogColumns, ReadOptions) for one in fields(group)])
+    if log is None:
+        option = next(iter(given)).replace("_", "-").replace("disturbances", "disturbance")
         raise InputError(f"--{option} is about a log, and there is none. Give --log, or leave it out.")
+    if has_scenarios:
+        raise InputError("Scenarios, limits and batch rules do not apply to a log. Leave them out, or else the log.")
+    return log
 
 
 def _require_same_line(plant: Plant, predictor: Predictor) -> None:

@@ -19,6 +19,7 @@ from drumloop.whatif.loop import Trace, replay
 from drumloop.whatif.paths import end_paths, own_paths
 
 AS_LOGGED = "as logged"
+OWN_ERROR = 0.1  # even on the right path, a replay of the reading misses the product's spread by up to this share
 RANGED = ("iae", "std", "out_of_band", "cpk", "off_spec", "off_spec_mass")
 
 
@@ -42,7 +43,7 @@ class Scores(NamedTuple):
 
 @dataclass(frozen=True)
 class Estimate:
-    """On the plant's own path, and the least and the greatest on that and at the ends of its intervals."""
+    """The figures on the plant's own path, and the least and the greatest that the model allows."""
 
     value: Scores
     low: Scores
@@ -66,28 +67,17 @@ class Outcome:
 
 def replay_all(day: Day, controllers: Sequence[Controller], trust: Trust) -> dict[str, Outcome]:
     """The log itself comes first. Each controller keeps its own model on every path."""
-    made, recorded = day.made, day.recorded(controllers[0].model)
+    recorded = day.recorded(controllers[0].model)
     variants = [own_paths(day.plant), *end_paths(day.plant, trust)]
-    parts: list[Ints | slice] = [slice(None), *made.brand_rows.values()]
-
-    def scored(trace: Trace) -> list[Scores]:
-        return _scores(changed(made, trace), day.plant.band, trace, parts)
-
-    def outcome(trace: Trace, *at_ends: list[Scores]) -> Outcome:
-        whole, *brands = map(Estimate.of, zip(scored(trace), *at_ends, strict=True))
-        return Outcome(whole, dict(zip(made.brand_rows, brands, strict=True)), trace)
-
-    outcomes = {AS_LOGGED: outcome(Trace(recorded.valve, np.zeros(len(made.log)), np.zeros(0, dtype=bool)))}
+    logged = Trace(recorded.valve, change=np.zeros(len(recorded.valve)), fault=np.zeros(0, dtype=bool))
+    outcomes = {AS_LOGGED: _outcome(day, [logged], factors=())}
     with progress_of("Replaying the log", len(controllers) * len(variants)) as advance:
         for controller in controllers:
-            readings, at_ends = day.readings(controller), []
-            for paths in variants[1:]:
-                at_ends.append(scored(replay(recorded, readings, controller, day.plant, paths)))
+            readings, traces = day.readings(controller), []
+            for paths in variants:
+                traces.append(replay(recorded, readings, controller, day.plant, paths))
                 advance(1)
-            outcomes[controller.name] = outcome(
-                replay(recorded, readings, controller, day.plant, variants[0]), *at_ends
-            )
-            advance(1)
+            outcomes[controller.name] = _outcome(day, traces, factors=(1 - OWN_ERROR, 1 + OWN_ERROR))
     return outcomes
 
 
@@ -95,6 +85,19 @@ def changed(made: Production, trace: Trace) -> Production:
     """The same batches, heads and tails, with the reading that the new commands would have given."""
     change = np.where(np.isnan(made.outlet), np.nan, trace.change)
     return replace(made, reading=made.reading + trace.change, outlet=made.outlet + moving_mean(change, made.average))
+
+
+def _outcome(day: Day, traces: Sequence[Trace], factors: Sequence[float]) -> Outcome:
+    """The first trace gives the figures. All of them give the range, with their errors times each factor."""
+    brand_rows, band = day.made.brand_rows, day.plant.band
+    parts: list[Ints | slice] = [slice(None), *brand_rows.values()]
+    scores = [_scores(changed(day.made, traces[0]), band, traces[0], parts)]
+    for trace in traces:
+        made = changed(day.made, trace)
+        for factor in factors:
+            scores.append(_scores(replace(made, outlet=made.setpoint + factor * made.error), band, trace, parts))
+    whole, *brands = map(Estimate.of, zip(*scores, strict=True))
+    return Outcome(whole, dict(zip(brand_rows, brands, strict=True)), traces[0])
 
 
 def _scores(made: Production, band: float, trace: Trace, parts: Sequence[Ints | slice]) -> list[Scores]:

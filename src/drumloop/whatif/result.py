@@ -19,7 +19,8 @@ from drumloop.whatif import text
 from drumloop.whatif.day import Day
 from drumloop.whatif.outcomes import AS_LOGGED, Estimate, Outcome, Scores, changed
 
-LEAST_GAIN = 0.05  # a smaller lead in IAE is within what a replay can tell
+TOO_CLOSE = 0.02  # a smaller lead in IAE is no reason to choose the more complex controller
+LEAST_GAIN = 0.05  # nor is a smaller one over the log a reason to change anything
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,13 +67,17 @@ class WhatIf(Result):
         models = (one.model for one in self._built)
         return [one.settings.name for one in models if one.settings.uses_network and not one.learnt.has_network]
 
+    @property
+    def has_simulated_network(self) -> bool:
+        return "hash" not in self.predictor and any(one.model.predictor.has_network for one in self._built)
+
     @cached_property
     def leader(self) -> str:
         """The simplest of the new controllers that come near the least IAE."""
         new = [one for one in self._built if one.name != self.old]
         ranked = [one for one in new if one.name not in self.without_network] or new
         least = min(self.scores(one.name).iae for one in ranked)
-        level = [one for one in ranked if self.scores(one.name).iae <= (1 + LEAST_GAIN) * least]
+        level = [one for one in ranked if self.scores(one.name).iae <= (1 + TOO_CLOSE) * least]
         return min(level, key=lambda one: one.model.settings.complexity).name
 
     @property

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 from drumloop.models.recipe import OUTLET, VALVE
 from drumloop.pages.words import Words, decimals, number, percent, short
 from drumloop.results import TextTable
-from drumloop.whatif.outcomes import AS_LOGGED, Estimate
+from drumloop.whatif.outcomes import AS_LOGGED, OWN_ERROR, Estimate
 
 if TYPE_CHECKING:
     from drumloop.whatif.result import WhatIf
+
+RESTLESS = 3  # times the logged travel
 
 Format = Callable[[float], str]
 
@@ -41,7 +43,7 @@ def is_weighed(found: "WhatIf") -> bool:
 def stated(found: "WhatIf", estimate: Estimate, key: str, say: Words) -> str:
     """A figure, and its range where that shows."""
     value, low, high = (formats(found)[key](getattr(one, key)) for one in (estimate.value, estimate.low, estimate.high))
-    return value if low == high else say("whatif.ranged", value=value, range=say("join.to", low=low, high=high))
+    return value if low == high else say("whatif.ranged", value=value, low=low, high=high)
 
 
 def verdict(found: "WhatIf", say: Words) -> list[str]:
@@ -54,9 +56,11 @@ def verdict(found: "WhatIf", say: Words) -> list[str]:
         return say(f"whatif.change_{key}", name=name, **figures)
 
     changes = [change("off_spec"), *([change("off_spec_mass")] if is_weighed(found) else []), change("std")]
+    if after.value.travel > RESTLESS * before.value.travel > 0:
+        changes.append(say("whatif.restless", times=short(round(after.value.travel / before.value.travel))))
     if found.best == AS_LOGGED:
         return [say("whatif.keep", name=name), *changes]
-    if after.high.iae > before.value.iae:
+    if after.high.iae / (1 + OWN_ERROR) > before.value.iae:
         return [say("whatif.may_gain", name=name), *changes, say("whatif.may_lose", name=name)]
     return [say("whatif.gains", name=name), *changes]
 
@@ -79,7 +83,8 @@ def cautions(found: "WhatIf", say: Words) -> list[str]:
 
 def method(found: "WhatIf", say: Words) -> list[str]:
     made = found.day.made
-    notes = [say("whatif.method"), say("whatif.range" if found.trust.brands else "whatif.usual_range")]
+    ends = say("whatif.intervals" if found.trust.brands else "whatif.usual_ranges")
+    notes = [say("whatif.method"), say("whatif.range", ends=ends, share=percent(OWN_ERROR))]
     notes.append(say("whatif.scoring", band=short(found.day.plant.band)))
     if made.average > 1:
         notes.append(
@@ -87,6 +92,8 @@ def method(found: "WhatIf", say: Words) -> list[str]:
         )
     if found.manual_share:
         notes.append(say("whatif.manual", share=percent(found.manual_share)))
+    if found.has_simulated_network:
+        notes.append(say("whatif.simulated_network"))
     if not made.columns.mode:
         notes.append(say("whatif.no_mode", column=made.columns.signals[VALVE]))
     if not made.has_setpoint:
