@@ -26,6 +26,9 @@ CALLS = {
     "compare load-step --controller pid --seeds 2 --out report": lambda: drumloop.compare(
         "load-step", controllers="pid", seeds=2, out="report"
     ),
+    "compare --log log.csv --controller pid --out report": lambda: drumloop.compare(
+        log="log.csv", controllers="pid", out="report"
+    ),
     "simulate load-step --controller pid --out run.csv": lambda: drumloop.simulate("load-step", "pid", out="run.csv"),
     "tune --plant fopdt": lambda: drumloop.tune("fopdt"),
     "sweep load-step --controller pid --runs 5": lambda: drumloop.sweep("load-step", "pid", runs=5),

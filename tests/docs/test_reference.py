@@ -16,6 +16,7 @@ from drumloop.models.predictor import Predictor
 from drumloop.monitor.tasks import Monitor
 from drumloop.training.gates import GateOptions
 from drumloop.training.trainer import TrainingOptions
+from drumloop.whatif.day import LogColumns
 
 PAGE = (Path(__file__).parents[2] / "docs" / "reference.md").read_text(encoding="utf-8")
 PUBLIC = {name: getattr(drumloop, name) for name in drumloop.__all__}
@@ -52,7 +53,7 @@ def test_a_method_names_each_parameter(name):
     assert parameters(METHODS[name]) <= set(re.findall(r"\w+", inspect.getdoc(METHODS[name])))
 
 
-@pytest.mark.parametrize("group", [ReadOptions, Preparation, TrainingOptions, GateOptions])
+@pytest.mark.parametrize("group", [ReadOptions, LogColumns, Preparation, TrainingOptions, GateOptions])
 def test_a_group_describes_each_option(group):
     assert documented(group) == {one.name for one in fields(group)}
 
