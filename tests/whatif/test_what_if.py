@@ -162,7 +162,7 @@ def test_where_the_logged_valve_is_unknown_nothing_is_claimed(day, value):
 
 @pytest.mark.parametrize("column", ["outlet_moist", "inlet_moist", "inlet_flow", "setpoint"])
 def test_a_gap_in_any_signal_leaves_the_rest_of_the_day_as_it_was(day, found, column):
-    result = replayed(edited(day, column, slice(800, 1000), np.nan))
+    result = replayed(edited(day, column, slice(800, 1000), np.nan), spike=np.inf)
     assert result.signals("pid-ff")["valve"].is_between(30, 70).all()
     assert row(result.brands["dark"], "pid-ff")["std"] == approx(row(found.brands["dark"], "pid-ff")["std"], rel=0.02)
 
