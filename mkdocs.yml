@@ -65,6 +65,7 @@ nav:
       - Assessing a loop: assess.md
       - Identifying a plant: identify.md
       - Predictors: predictors.md
+      - Replaying a recorded day: what-if.md
   - Tune and deploy:
       - Tuning: tuning.md
       - Sweeps: sweep.md

@@ -153,6 +153,17 @@ def test_a_line_that_has_no_controller_yet_gets_one_unless_its_mode_says_manual(
     assert replayed(by_hand.drop("mode")).best == "pid-ff"
 
 
+def test_without_a_mode_a_valve_that_waits_for_leaf_is_not_taken_for_manual(day):
+    manual = replayed(day.drop("mode")).day.manual
+    assert manual[TAKE_OVER].mean() > 0.9 and not manual[EACH + 400 : EACH + 520].any()
+
+
+def test_a_brand_that_would_have_done_worse_is_named(day):
+    hot = {"kind": "pid", "brands": {"dark": {"kp": 12.0, "ti": 20.0}}}
+    result = replayed(day, hot)
+    assert result.losing_brands == ["dark"] and "On dark" in " ".join(result.to_dict()["verdict"])
+
+
 @pytest.mark.parametrize("value", [np.nan, -9999.0])
 def test_where_the_logged_valve_is_unknown_nothing_is_claimed(day, value):
     new = replayed(edited(day, "valve", slice(800, 1300), value)).signals("pid-ff")

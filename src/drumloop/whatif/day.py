@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from drumloop.analysis.quality import EMPTY
-from drumloop.arrays import Flags, Floats, Ints
+from drumloop.arrays import Flags, Floats, Ints, runs
 from drumloop.control.controller import Controller
 from drumloop.control.model import ControllerModel
 from drumloop.control.orders import Orders
@@ -128,13 +128,21 @@ def read_day(log: Sources, plant: Plant, provenance: Mapping[str, Any], options:
     given = {key: value for key, value in options.items() if value is not None}
     columns, reading = sort_options(stored | given, LogColumns, ReadOptions)
     made = read_production(log, reading, **vars(columns))
-    manual, _ = manual_and_limits(made, None)
-    if manual.all() and not made.columns.mode:  # the line has no controller yet, which is no reason to try none
-        manual = ~manual
     sampled = plant
     if not isclose(made.log.dt, plant.sample_time):
         sampled = Plant.model_validate(plant.model_dump() | {"sample_time": made.log.dt})
-    return Day(made, sampled, plant.sample_time, manual)
+    return Day(made, sampled, plant.sample_time, _manual(made))
+
+
+def _manual(made: Production) -> Flags:
+    """As logged, or else guessed from a valve that stands still.
+
+    One that stands through a stop is a controller waiting for leaf. One that always stands has no controller yet.
+    """
+    manual, _ = manual_and_limits(made, None)
+    for spell in () if made.columns.mode else runs(manual):
+        manual[spell] = made.running[spell].all() and spell != slice(0, len(manual))
+    return manual
 
 
 def _options_of_training(provenance: Mapping[str, Any]) -> dict[str, Any]:

@@ -88,6 +88,12 @@ class WhatIf(Result):
         return self.leader if gains else AS_LOGGED
 
     @property
+    def losing_brands(self) -> list[str]:
+        """Those that the leader would have run clearly worse."""
+        before, after = (self.outcomes[name].brands for name in (AS_LOGGED, self.leader))
+        return [name for name in before if after[name].value.iae > (1 + LEAST_GAIN) * before[name].value.iae]
+
+    @property
     def manual_share(self) -> float:
         return float(np.mean(self.day.manual[self.day.made.running]))
 

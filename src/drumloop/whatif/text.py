@@ -56,6 +56,8 @@ def verdict(found: "WhatIf", say: Words) -> list[str]:
         return say(f"whatif.change_{key}", name=name, **figures)
 
     changes = [change("off_spec"), *([change("off_spec_mass")] if is_weighed(found) else []), change("std")]
+    if found.losing_brands:
+        changes.append(say("whatif.loses", name=name, brands=say.listed(found.losing_brands)))
     if after.value.travel > RESTLESS * before.value.travel > 0:
         changes.append(say("whatif.restless", times=short(round(after.value.travel / before.value.travel))))
     if found.best == AS_LOGGED:
