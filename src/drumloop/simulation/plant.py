@@ -4,7 +4,7 @@ import math
 from functools import cached_property
 from typing import Any, Literal, Self, cast
 
-from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
+from pydantic import Field, model_validator
 
 from drumloop.config.load import Source, load
 from drumloop.errors import suggest
