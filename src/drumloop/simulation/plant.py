@@ -29,7 +29,6 @@ HIDDEN_SIGNALS = ("setpoint", "load", "dither", "valve_gain", "stiction", "extra
 RESERVED_NAMES = (*HIDDEN_SIGNALS, "time", BRAND, "mode", "status", VALVE, OUTLET, f"{OUTLET}_true")
 
 
-
 class Valve(Settings):
     label: str = VALVE
     low: Number = 0.0
@@ -291,8 +290,6 @@ class Plant(SettingsFile):
     def recipe(self) -> Recipe:
         probes: dict[str, Probe] = {OUTLET: self.outlet, **self.signals}
         labels = {name: signal.label or name for name, signal in self.signals.items()}
-        if isinstance(column := self.log.get(BRAND), str):
-            labels[BRAND] = column
         return Recipe(
             sample_time=self.sample_time,
             band=self.band,
@@ -304,7 +301,7 @@ class Plant(SettingsFile):
                 for name, brand in self.brands.items()
             },
             ranges={name: (probe.low, probe.high) for name, probe in probes.items()},
-            labels={VALVE: self.valve.label, OUTLET: self.outlet.label, **labels},
+            labels={VALVE: self.valve.label, OUTLET: self.outlet.label, BRAND: self.log.brand or BRAND, **labels},
         )
 
 
