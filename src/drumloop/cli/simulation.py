@@ -59,7 +59,7 @@ declare(
     controller=Option(str, "C", "A bundled controller or a file. Default: pid."),
     scenarios=Option(list[str], "S", "Repeatable. Default: what suits the controller.", "--scenario"),
     ms=Option(float, "X", "The limit on Ms. Default: the file's, or 1.6."),
-    travel=Option(float, "X", "The limit on any scenario's valve travel."),
+    travel=Option(float, "X", "The limit on any scenario's valve travel, or inf. Default: 3 times your gains'."),
     robust=switch("Hold Ms over the whole box of gain and delay."),
     gain_range=Option(Pair, "LOW HIGH", "The box's gains. Default: 0.08 0.12 on the drum, else 20% or the interval."),
     delay_range=Option(Pair, "LOW HIGH", "The box's delays. Default: 25 45 on the drum, else 30% or the interval."),

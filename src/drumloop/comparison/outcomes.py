@@ -16,7 +16,7 @@ from drumloop.simulation.conditions import Conditions
 from drumloop.simulation.loop import run
 from drumloop.simulation.metrics import Scores, score
 from drumloop.simulation.plant import Plant
-from drumloop.simulation.scenario import Scenario
+from drumloop.simulation.scenario import BrandChange, Fault, Scenario
 from drumloop.simulation.settling import settled
 
 FIGURES = (*Scores._fields, *Quality._fields)
@@ -53,6 +53,14 @@ class Outcome:
 
     def has(self, *kinds: type) -> bool:
         return any(isinstance(event, kinds) for event in self.scenario.events)
+
+
+def on_other_brands(plant: Plant, scenario: Scenario) -> list[Scenario]:
+    """Production runs on every brand, unless the scenario names its own. As written, it runs on the first."""
+    has_one_brand = scenario.brand or any(isinstance(event, BrandChange | Fault) for event in scenario.events)
+    if has_one_brand or not scenario.wander:
+        return []
+    return [scenario.model_copy(update={"brand": brand}) for brand in list(plant.brands)[1:]]
 
 
 def run_scenarios(

@@ -49,10 +49,10 @@ class Curves:
     loops: Mapping[str, tuple[Floats, Response]]  # on the plant file, and on the box's worst point
 
 
-def curves_of(tuner: Tuner) -> Curves:
-    settings, brand = tuner.tuned[0], next(iter(tuner.plant.brands))
+def curves_of(tuner: Tuner, settings: Any) -> Curves:
+    brand = next(iter(tuner.plant.brands))
     tuned = tuner.build(settings)
-    trials = Trials(tuner.plant, tuner.scenarios_for(tuner.groups[0]), 0, CURVE_SEEDS)
+    trials = Trials(tuner.plant, tuner.scenarios_for(brand), 0, CURVE_SEEDS)
 
     def errors(at: Any, controllers: list[Controller]) -> Errors:
         shares = np.array([trials.means(one)[0] for one in controllers]) / trials.means(tuned)[0]
@@ -67,7 +67,7 @@ def curves_of(tuner: Tuner) -> Curves:
     return Curves(
         trade_off=errors(*_trade_off(tuner)),
         kf=kf,
-        gain_region=_gain_region(tuner, tuned, brand) if settings.feedback_is_pid else None,
+        gain_region=_gain_region(tuner, tuned, brand) if settings.feedback_is_pid and gains_of(tuned, brand).ti else None,
         plant_region=_plant_region(tuner, tuned, brand),
         loops={"plant file": nominal.refined, "worst of the box": worst.refined},
     )

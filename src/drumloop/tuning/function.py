@@ -7,27 +7,31 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from drumloop.analysis.box import Range
 from drumloop.analysis.trust import WIDEST_BOX, Trust
 from drumloop.config.files import bundled_names, write_settings
-from drumloop.config.load import Source, files_read, listed, named_apart
+from drumloop.config.load import Source, files_read, listed
 from drumloop.control.build import load_controller
 from drumloop.control.settings import ControllerSettings
 from drumloop.errors import InputError
 from drumloop.progress import OnProgress, reports_progress
 from drumloop.runs.commissioning import PredictorSource, build_controllers
 from drumloop.simulation.plant import Plant, load_plant
-from drumloop.simulation.scenario import Scenario, load_scenario
 from drumloop.storage import PathLike, check_outputs
 from drumloop.threads import one_thread
+from drumloop.tuning.checking import checked
 from drumloop.tuning.curves import curves_of
 from drumloop.tuning.limits import Limits
-from drumloop.tuning.result import Tuning, checked
+from drumloop.tuning.present import no_stricter_than
+from drumloop.tuning.result import Tuning
 from drumloop.tuning.rules import SHARPEST_DERIVATIVE
+from drumloop.tuning.scenarios import has_own_disturbances, scenarios_of
 from drumloop.tuning.tuner import Tuner
 
 LEAST_MS, MOST_MS = 1.05, 4.0
-MOST_SAMPLES = 1_000_000  # in all the scenarios together; each is run some thousand times
+TRAVEL_FACTOR = 3.0  # times the travel of the user's present settings
 PERIODS_A_DELAY = 40  # sampling then adds about 5% to the load error of a quick loop
 MOST_PERIODS_A_RESPONSE = 1000
 
@@ -55,12 +59,13 @@ def tune(
 
     Args:
         plant: A bundled name, a file, or a dict with a file's keys.
-        controller: The present settings, which are also the baseline.
-        scenarios: By default those that suit the controller.
+        controller: The present settings. Gains of your own are kept, unless others are surely better.
+        scenarios: By default the plant's own disturbances, and the steps that suit the controller.
         ms: The limit on Ms. By default the controller file's.
         out: The controller file to write. If a limit cannot be met, none is, and `problem` says which.
         predictor: A file from `train`, or a `Predictor`. By default one is learnt from a simulated log.
-        travel: The limit on the valve's travel in any one scenario.
+        travel: The limit on the valve's travel in any one scenario, or `math.inf` for none. By default it is
+            3 times that of your own present settings.
         robust: Hold `ms` over the whole box of gain and delay.
         gain_range: The box's gains.
         delay_range: The box's delays, in seconds.
@@ -87,18 +92,23 @@ def tune(
     if is_quick and settings.period is None and not settings.uses_network:
         settings = settings.model_copy(update={"period": _quick_period(loaded)})
     schedule = _is_schedule(loaded, settings, per_brand, robust)
-    fitted = _scenarios(loaded, settings, listed(scenarios))
+    fitted = scenarios_of(loaded, settings, listed(scenarios))
     [present] = build_controllers(loaded, [settings], predictor)
+    is_running = _is_users_own(settings) and all(map(np.any, present.feedback))
+    if is_running:
+        limits = no_stricter_than(present, loaded, limits)
+        limits = replace(limits, travel_factor=TRAVEL_FACTOR if travel is None else None)
     pi_only = pi or not getattr(settings, "has_derivative", True)
-    keeps_quick = is_quick and travel is None and not listed(scenarios)
-    tuner = Tuner(loaded, present, fitted, limits, schedule, pi_only, keeps_quick)
+    keeps_quick = is_quick and not (limits.travel or limits.travel_factor or listed(scenarios))
+    by_production = has_own_disturbances(loaded) and not listed(scenarios)
+    tuner = Tuner(loaded, present, fitted, limits, schedule, pi_only, keeps_quick, is_running, by_production)
     tuning = checked(tuner)
     if out is not None and tuning.passed:
         _write(out, tuning, plant)
     if report is not None:
         from drumloop.tuning.page import write_tuning
 
-        write_tuning(tuning, curves_of(tuner), report)
+        write_tuning(tuning, curves_of(tuner, tuning.settings), report)
     return tuning.with_files(out=out if tuning.passed else None, report=report)
 
 
@@ -110,7 +120,7 @@ def _limits(
             f"--ms is {ms:g}, and that limit on Ms cannot be used: any feedback through a dead time has an Ms above 1, "
             f"and a loop above {MOST_MS:g} is close to unstable. Give {LEAST_MS:g} to {MOST_MS:g}."
         )
-    if travel is not None and not 0 < travel < math.inf:
+    if travel is not None and not travel > 0:
         raise InputError(f"--travel is {travel:g}, and no controller can meet that limit on travel. Give more than 0.")
     own = plant.first.path
     if gains is not None and not all(0 < one / own.gain <= WIDEST_BOX for one in gains):
@@ -124,6 +134,7 @@ def _limits(
             f"Give seconds from 0 to {WIDEST_BOX * own.response_time:g}."
         )
     gains = gains and (min(gains, key=abs), max(gains, key=abs))
+    travel = None if travel == math.inf else travel
     return Limits(float(ms), travel, robust, gains, delays and (min(delays), max(delays)))
 
 
@@ -142,6 +153,12 @@ def _require_known(limits: Limits) -> None:
                 f"{whose}: its delay is {one.path.delay:.3g} ± {intervals.delay:.3g} s, which is too uncertain to "
                 f"tune for. {mend} --delay-range."
             )
+
+
+def _is_users_own(settings: Any) -> bool:
+    """Whether the file sets the loop's strength. Otherwise that is designed, and runs on no line yet."""
+    tables = [settings, *getattr(settings, "brands", {}).values()]
+    return any(getattr(one, settings.strength) is not None for one in tables)
 
 
 def _may_be_quick(settings: ControllerSettings, plant: Plant, limits: Limits) -> bool:
@@ -170,30 +187,15 @@ def _is_schedule(plant: Plant, settings: Any, asked: bool | None, robust: bool) 
     return len(plant.brands) > 1 and (has_schedule if asked is None else asked)
 
 
-def _scenarios(plant: Plant, settings: ControllerSettings, chosen: Sequence[Source]) -> list[Scenario]:
-    if chosen:
-        wanted = named_apart(map(load_scenario, chosen))
-    else:
-        names = ["load-step"]
-        if settings.reads_disturbances:
-            names += ["setpoint-step", "production-hour", "flow-swings"] if plant.signals else ["setpoint-step"]
-        wanted = [one for one in map(load_scenario, names) if not one.lacks(plant)]
-    fitted = [one.fitted_to(plant) for one in wanted]
-    if (samples := sum(one.samples(plant) for one in fitted)) > MOST_SAMPLES:
-        raise InputError(
-            f"The scenarios hold {samples:,} samples, and `tune` takes {MOST_SAMPLES:,}. "
-            "Shorten them, or lengthen the plant's sample_time."
-        )
-    return fitted
-
-
 def _write(out: PathLike, tuning: Tuning, plant: Source) -> None:
     kept = tuning.settings.model_dump(exclude_defaults=True, exclude={"name", "description", "plant"})
     scenarios = ", ".join(tuning.candidates["tuned"].iae)
     head = {"kind": tuning.settings.kind, "description": f"Tuned for {tuning.plant.name} on {scenarios}"}
     where = "Over the plant file's box" if tuning.limits.robust else "On the plant file"
     comment = f"From `drumloop tune`. {where}, Ms is {tuning.ms:.3f}."
-    if not tuning.limits.trust.allows_sign_off:
+    if tuning.kept:
+        comment += "\nThese are the present settings, since no others were surely better."
+    elif not tuning.limits.trust.allows_sign_off:
         comment += f"\nThe model was {tuning.limits.trust.verdict}, so these gains are cautious and not signed off."
     if kept.get("brands"):
         comment += "\nThe gains at the top are the first brand's."

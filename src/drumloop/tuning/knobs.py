@@ -6,7 +6,7 @@ among them: it is the largest that the limits on Ms allow, less a `backoff`. So 
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -94,7 +94,8 @@ class Knobs:
             calmer = [{"backoff": 0.0, "move_penalty": usual + step} for step in (0.0, 2.0, 4.0)]
             return [*calmer, self._no_stronger({"move_penalty": math.log(resolved["move_penalty"])}, drift)]
         path, period = valve_path(self.plant, self.own_brand), self.present.model.period
-        design, rules = self._design(), by_rules(path, self.plant.outlet.lag, period, self.pi_only)
+        reading_lag = self.plant.outlet.lag + self.settings.reading_filter
+        design, rules = self._design(), by_rules(path, reading_lag, period, self.pi_only)
         # A soft derivative saves much of the travel, and the search would not find it from a PI.
         softer = [design._replace(derivative_filter=share * design.td) for share in (0.5, 1.0, 2.0)]
         others = (gains_of(self.present, self.own_brand), *rules.values(), *softer)
@@ -109,6 +110,7 @@ class Knobs:
         path = model.paths[list(self.plant.brands).index(self.own_brand)]
         if self.settings.feedback_is_pid:
             path = grid_for(self.plant, valve_path(self.plant, self.own_brand), model.period)
+        path = replace(path, filter_pole=self.settings.filter_pole(model.period))
         design: Gains = self.settings.design(path, self.robustness.limits.ms)
         return design
 

@@ -1,7 +1,7 @@
 """The limits that a tuning has to keep, and how far a controller is from them on the plant file."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from drumloop.arrays import Floats
 from drumloop.control.controller import Controller
 from drumloop.control.design import Response, largest_gain, peak_sensitivity
 from drumloop.control.gains import Gains
+from drumloop.control.settings import WithGains
 from drumloop.models.evidence import Intervals
 from drumloop.models.path import ProcessPath
 from drumloop.simulation.plant import Plant
@@ -37,6 +38,14 @@ class Limits:
     gain: Range | None = None  # the box, where it is not the plant's own
     delay: Range | None = None
     trust: Trust = field(default_factory=Trust)
+    travel_factor: float | None = None  # times the present settings' travel, in each scenario
+    proven_ms: Mapping[str, float] = field(default_factory=dict)  # the present settings', over a brand's intervals
+
+    def most_travel(self, present: Floats) -> Floats | None:
+        """In each scenario, given how far the present settings travel there."""
+        if self.travel_factor:
+            return self.travel_factor * present
+        return np.full(len(present), self.travel) if self.travel else None
 
     def box(self, plant: Plant, brand: str) -> Box:
         return Box.around(plant, brand, self.trust.brands.get(brand)).with_ranges(self.gain, self.delay)
@@ -50,7 +59,9 @@ class Limits:
         return box.with_ranges(_within(box.gain, self.gain), _within(box.delay, self.delay))
 
     def ms_over_intervals(self, brand: str) -> float:
-        return self.ms * (GOOD_ALLOWANCE if self.trust.brands[brand].evidence.verdict == "good" else 1.0)
+        if self.trust.brands[brand].evidence.verdict == "good":
+            return self.ms * GOOD_ALLOWANCE
+        return max(self.ms, self.proven_ms.get(brand, 0.0))
 
     def is_plain(self, plant: Plant) -> bool:
         """Whether the plant is first order and written by hand, and so is tuned as the default design is made."""
@@ -90,9 +101,11 @@ class Robustness:
     """The plant file's responses for the brands that one set of gains serves, worked out once."""
 
     def __init__(self, plant: Plant, brands: Sequence[str], limits: Limits, like: Controller) -> None:
-        """Every controller that it judges must have the period and the model of `like`."""
+        """Every controller that it judges must have the period, the reading filter and the model of `like`."""
         self.limits = limits
         self._period, self._integrating = like.model.period, plant.integrating
+        settings = like.model.settings
+        self._filter_pole = settings.filter_pole(self._period) if isinstance(settings, WithGains) else 0.0
         self._is_plain = limits.is_plain(plant)
         by_brand = [list(_families(plant, brand, limits, like)) for brand in brands]
         self._nominal = [families[0] for families in by_brand]
@@ -134,7 +147,8 @@ class Robustness:
         bounds = []
         for one in self._families:
             if one.limit in limits:
-                loops = gains.response(self._period, one.z_inverse) * one.on_fine_grid
+                filtered = (1 - self._filter_pole) / (1 - self._filter_pole * one.z_inverse)
+                loops = gains.response(self._period, one.z_inverse) * filtered * one.on_fine_grid
                 bounds.append(Bound(loops, math.inf if stable else one.ms, one.weakest))
         if self._is_plain and not stable:
             return [(0.0, min(largest_gain(one.loops, one.ms) for one in bounds))]

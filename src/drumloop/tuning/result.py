@@ -1,29 +1,24 @@
-"""A tuning, checked beside its baselines on seeds that it was not tuned on."""
+"""A tuning's result, and what it says."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import geometric_mean
 from typing import Any, NamedTuple
 
 from drumloop.analysis.box import Box
-from drumloop.analysis.margins import Margins, loop_through, on_plant, valve_path, worst, worst_in
-from drumloop.analysis.quality import BatchRules
-from drumloop.comparison.outcomes import Outcome, run_scenarios
-from drumloop.control.controller import Controller
-from drumloop.control.pid import PidSettings
+from drumloop.analysis.margins import Margins, worst
+from drumloop.comparison.outcomes import Outcome
 from drumloop.control.settings import ControllerSettings
 from drumloop.results import Figure, Result, Summary, TextTable
 from drumloop.simulation.plant import Plant
-from drumloop.simulation.scenario import Scenario
-from drumloop.simulation.settling import settled
-from drumloop.tuning.knobs import PER_BRAND, with_values
-from drumloop.tuning.limits import BOX_MS, WIDENING, Limits, Robustness
-from drumloop.tuning.rules import by_rules
-from drumloop.tuning.tuner import Tuner
+from drumloop.tuning.knobs import PER_BRAND
+from drumloop.tuning.limits import WIDENING, Limits
+from drumloop.tuning.present import WORTH_RETUNING, Benefit
 
 CHECK_SEEDS = 20
 TUNED, PRESENT = "tuned", "present"
+SEARCHED = "searched"  # what the search found, where the present settings are kept
 _LIMITS = {
     "ms": "the limit on Ms",
     "travel": "the limit on travel",
@@ -31,7 +26,7 @@ _LIMITS = {
     "intervals": "the model's intervals",
     "noise": "the probe's noise",
 }
-_SHOWN = (*PER_BRAND, "limit", "smoothing", "move_penalty", "drift")
+SHOWN = (*PER_BRAND, "reading_filter", "limit", "smoothing", "move_penalty", "drift")
 
 
 class Candidate(NamedTuple):
@@ -61,19 +56,23 @@ class Tuning(Result):
     least_gain: float  # the share of the plant's gain below which the loop is unstable, or 0
     keeps_quick: bool  # whether it was held near the least load IAE without noise
     noise_price: float  # above 1 where the probe's noise forbade a quicker loop: the load IAE over that loop's
+    calm_travel: float | None  # that of settings with a clearly lower IAE in the probe's noise, but a higher peak
+    is_running: bool  # whether the present settings are the user's own
+    by_production: bool  # whether the plant's own disturbances decide, and not the made-up steps
+    forgone: Benefit | None  # where the present settings are kept: what the search's best would save
     outside_limits: frozenset[str]  # the candidates that break one
     binding: tuple[str, ...]  # the limits that hold the result back: "ms", "travel", "box", "intervals", "noise"
     problem: str | None  # which limit could not be met, if any
     candidates: Mapping[str, Candidate]  # the tuned controller, the present one, and each rule
     outcomes: tuple[Outcome, ...]  # of the candidates
-    other_brands: tuple[Outcome, ...]  # tuned against present, on a schedule's other brands
+    other_brands: tuple[Outcome, ...]  # tuned against present, on the other brands
 
     @property
     def values(self) -> Mapping[str, float]:
         return self.candidates[TUNED].values
 
     def __getattr__(self, name: str) -> float:
-        if name not in _SHOWN or name not in self.values:
+        if name not in SHOWN or name not in self.values:
             raise AttributeError(f"This tuning has no {name!r}.")
         return self.values[name]
 
@@ -83,6 +82,11 @@ class Tuning(Result):
     @property
     def passed(self) -> bool:
         return self.problem is None
+
+    @property
+    def kept(self) -> bool:
+        """Whether `settings` are the present ones, since no others were surely better."""
+        return self.forgone is not None
 
     def _table(self) -> Any:
         """A row per candidate and scenario."""
@@ -113,6 +117,7 @@ class Tuning(Result):
         for brand, ms in self.interval_ms.items():
             brands[brand]["interval_ms"] = ms
         limits = {"ms": self.limits.ms, "travel": self.limits.travel, "robust": self.limits.robust}
+        limits["travel_factor"] = self.limits.travel_factor
         candidates = {name: one._asdict() for name, one in self.candidates.items()}
         details = {"limits": limits, "brands": brands, "candidates": candidates, "simulated": True}
         if self.least_gain:
@@ -120,7 +125,8 @@ class Tuning(Result):
         return {
             **self.limits.trust.data(),
             **self.values,
-            **self._values("period", "ms", "binding", "problem"),
+            **self._values("period", "ms", "binding", "problem", "kept"),
+            "verdict": self.sentences(),
             **details,
         }
 
@@ -145,7 +151,7 @@ class Tuning(Result):
         nominal, box = worst(self.margins.values()), worst(self.box_margins.values())
         where = "over the box" if self.limits.robust else "on the plant file"
         lines = [
-            self._against(PRESENT, "the present settings"),
+            *(self._why_kept(self.forgone) if self.forgone else self._against_present()),
             f"Ms {where} is {self.ms:.2f} at a period of {self.period:g} s; the limit is {self.limits.ms:g}.",
             f"Least margins: gain {nominal.gain:.2f}, phase {nominal.phase:.0f} degrees, delay {nominal.delay:.3g} s.",
             f"Over {self._box()} it " + (f"is stable, with Ms at most {box.ms:.2f}." if box.stable else "is UNSTABLE."),
@@ -155,25 +161,64 @@ class Tuning(Result):
                 f"It is also unstable below {self.least_gain:.0%} of the plant's gain, so a valve that saturates for "
                 "long can make it swing."
             )
-        lines += map(self._over_intervals, self.interval_ms)
+        if not self.kept:
+            lines += map(self._over_intervals, self.interval_ms)
         if self.noise_price > 1:
             lines.append(
                 f"With a quiet probe, stronger gains would lower a load's IAE by {1 - 1 / self.noise_price:.0%}. "
                 "With this one they did worse."
             )
-        if self.keeps_quick and self._ratio(PRESENT, "travel") > 2:
+        if self.calm_travel:
+            lines.append(
+                "The probe's noise moves the valve a great deal, and adds to the IAE. That may suit a heater. For a "
+                f"valve, give --travel {self.calm_travel:.3g}, which lets a load take the outlet farther."
+            )
+        elif self.keeps_quick and score_ratio(self.outcomes, PRESENT, "travel") > 2:
             lines.append("For a calmer valve, give --travel or --pi.")
         if self.problem:
             lines.insert(0, self.problem)
         elif self.binding:
             lines.append(f"What holds it back: {' and '.join(_LIMITS[name] for name in self.binding)}.")
-        rules = [name for name in self.candidates if name not in (TUNED, PRESENT) and name not in self.outside_limits]
-        return lines + [self._against(name, name) for name in rules if self._ratio(name, "iae") > 1]
+        if "travel" in self.binding and self.limits.travel_factor:
+            lines.append(
+                f"The valve may travel {self.limits.travel_factor:g} times as far as now. See --travel."
+            )
+        deciding = self._deciding(self.outcomes)
+        for name in () if self.kept else self.candidates:
+            if name not in (TUNED, PRESENT, *self.outside_limits) and score_ratio(deciding, name, "iae") > 1:
+                lines.append(f"Against {name}, {_changes(deciding, name)}.")
+        return lines
 
-    def _ratio(self, name: str, score: str) -> float:
-        """The tuned controller's score over another's, across the scenarios."""
-        own, other = (getattr(self.candidates[one], score).values() for one in (TUNED, name))
-        return geometric_mean(a / b if a and b else 1.0 for a, b in zip(own, other, strict=True))
+    def _deciding(self, outcomes: Sequence[Outcome]) -> list[Outcome]:
+        return [one for one in outcomes if one.scenario.wander or not self.by_production]
+
+    def _against_present(self) -> Iterator[str]:
+        everywhere = self.outcomes + self.other_brands
+        deciding = self._deciding(everywhere)
+        label = "the present settings" if self.is_running else "the default design"
+        excuse = " (outside the limits)" if PRESENT in self.outside_limits else ""
+        where = "under the plant's own disturbances" if self.by_production else f"on {CHECK_SEEDS} fresh seeds"
+        yield f"Against {label}{excuse}, {where}, {_changes(deciding, PRESENT)}."
+        if score_ratio(deciding, PRESENT, "iae") > 1 - WORTH_RETUNING:
+            yield f"Retuning gains under {WORTH_RETUNING:.0%}{' there' * self.by_production}."
+        if steps := [one for one in everywhere if one not in deciding]:
+            yield f"After made-up steps, {_changes(steps, PRESENT)}."
+
+    def _why_kept(self, forgone: Benefit) -> Iterator[str]:
+        where = " under the plant's own disturbances" * self.by_production
+        if forgone.expected < WORTH_RETUNING:
+            reason = f"retuning gains under {WORTH_RETUNING:.0%}{where}"
+        else:
+            reason = "no others are surely better"
+        yield f"Keep the present settings: {reason}."
+        found = f"With the best that the search found, the IAE is {_change(1 - forgone.expected)} on the plant file"
+        if forgone.least is not None:
+            found += f", and at worst {_change(1 - forgone.least)} within the model's uncertainty"
+        yield f"{found}."
+        if self.by_production:
+            yield "To tune for steps in the load instead, give --scenario load-step."
+            if self.plant.signals and not self.settings.reads_disturbances:
+                yield "Feedforward may gain more than any retuning: compare with pid-ff."
 
     def _over_intervals(self, brand: str) -> str:
         verdict = self.limits.trust.brands[brand].evidence.verdict
@@ -185,11 +230,6 @@ class Tuning(Result):
         widened = f"{WIDENING[verdict]:g} times its intervals or more"
         return f"The gains are cautious, since {whose} is {verdict}. Over {widened}, {found}"
 
-    def _against(self, name: str, label: str) -> str:
-        iae, travel = (_change(self._ratio(name, score)) for score in ("iae", "travel"))
-        excuse = " (outside the limits)" if name in self.outside_limits else ""
-        return f"Against {label}{excuse}, on {CHECK_SEEDS} fresh seeds, the IAE is {iae} and the travel {travel}."
-
     def _box(self) -> str:
         box, *others = set(self.boxes.values())
         ranges = "gains of {:.3g} to {:.3g} and delays of {:.3g} to {:.3g} s".format(*box.gain, *box.delay)
@@ -197,122 +237,23 @@ class Tuning(Result):
         return ("each brand's box of gain and delay" if others else ranges) + lags
 
 
+def score_ratio(outcomes: Sequence[Outcome], name: str, score: str) -> float:
+    """The tuned controller's score over another's, across the scenarios."""
+    pairs = [(getattr(one.mean(TUNED), score), getattr(one.mean(name), score)) for one in outcomes]
+    return geometric_mean(own / other if own and other else 1.0 for own, other in pairs)
+
+
+def _changes(outcomes: Sequence[Outcome], name: str) -> str:
+    """A spread says little of a step."""
+    iae, spread, travel = (_change(score_ratio(outcomes, name, score)) for score in ("iae", "std", "travel"))
+    if all(one.scenario.wander for one in outcomes):
+        return f"the IAE is {iae}, the spread {spread} and the travel {travel}"
+    return f"the IAE is {iae} and the travel {travel}"
+
+
 def _change(ratio: float) -> str:
     if abs(ratio - 1) < 0.005:
         return "the same"
+    if ratio >= 2:
+        return f"{ratio:.1f} times as high"
     return f"{abs(ratio - 1):.0%} {'higher' if ratio > 1 else 'lower'}"
-
-
-def checked(tuner: Tuner) -> Tuning:
-    plant, limits = tuner.plant, tuner.limits
-    settings, finds = tuner.tuned
-    named = {TUNED: settings, PRESENT: tuner.present.model.settings, **_baselines(tuner, settings)}
-    controllers = {name: tuner.build(one.model_copy(update={"name": name})) for name, one in named.items()}
-    tuned, first = controllers[TUNED], next(iter(plant.brands))
-    robustness = Robustness(plant, list(plant.brands), limits, tuned)
-    outcomes = _compared(plant, tuner.scenarios, list(controllers.values()))
-    other_brands = _compared(plant, _on_other_brands(tuner), [tuned, controllers[PRESENT]])
-    candidates = {
-        name: Candidate(
-            _values(controller, first),
-            robustness.ms(controller),
-            math.isfinite(robustness.ms(controller, "box")),
-            {one.scenario.name: one.mean(name).iae for one in outcomes},
-            {one.scenario.name: one.mean(name).travel for one in outcomes},
-        )
-        for name, controller in controllers.items()
-    }
-    boxes = {brand: limits.box(plant, brand) for brand in plant.brands}
-    box_margins = {brand: worst_in(box, tuned, plant, brand) for brand, box in boxes.items()}
-    travel, busiest = max((one.mean(TUNED).travel, one.scenario.name) for one in outcomes + other_brands)
-    ms, box_ms = candidates[TUNED].ms, max(one.ms for one in box_margins.values())
-    binds = {"ms": ms > 0.99 * limits.ms, "travel": limits.travel and travel > 0.8 * limits.travel}
-    binds["box"] = box_ms > 0.9 * BOX_MS
-    strain = robustness.strain(tuned, "intervals")
-    binds["intervals"] = strain > 0.99
-    noise_price = max(one.noise_price for one in finds)
-    binds["noise"] = noise_price > 1
-    outside = [
-        name
-        for name, one in candidates.items()
-        if not _keeps_limits(one, limits) or robustness.strain(controllers[name], "intervals") > 1
-    ]
-    return Tuning(
-        plant=plant,
-        settings=settings.model_copy(update={"name": TUNED}),
-        period=tuned.model.period,
-        limits=limits,
-        brands={brand: _values(tuned, brand) for brand in plant.brands},
-        ms=ms,
-        margins=on_plant(tuned, plant),
-        boxes=boxes,
-        box_margins=box_margins,
-        interval_ms={
-            brand: Robustness(plant, [brand], limits, tuned).ms(tuned, "intervals") for brand in limits.trust.brands
-        },
-        least_gain=max(loop_through(tuned, plant, brand).least_gain() for brand in plant.brands) * math.isfinite(ms),
-        keeps_quick=tuner.keeps_quick,
-        noise_price=noise_price,
-        outside_limits=frozenset(outside),
-        binding=tuple(name for name in binds if binds[name]),
-        problem=_problem(limits, ms, box_ms, strain, travel, busiest),
-        candidates=candidates,
-        outcomes=outcomes,
-        other_brands=other_brands,
-    )
-
-
-def _keeps_limits(candidate: Candidate, limits: Limits) -> bool:
-    travels_too_far = limits.travel and max(candidate.travel.values()) > limits.travel
-    return candidate.ms <= limits.ms and candidate.stable_over_box and not travels_too_far
-
-
-def _problem(limits: Limits, ms: float, box_ms: float, strain: float, travel: float, busiest: str) -> str | None:
-    if ms > limits.ms:
-        mend = "The predictor is too far from the plant file: use the two from one log."
-        return f"The limit on Ms cannot be met: the least found is {ms:.3g}, over {limits.ms:g}. {mend}"
-    if not math.isfinite(box_ms):
-        return "No setting is stable over the whole box. Narrow it with --gain-range or --delay-range."
-    if strain > 1:
-        return "No setting keeps Ms within its limit over the model's intervals. Identify a better model, or tune pid."
-    if limits.travel is not None and travel > limits.travel:
-        return (
-            f"The limit on valve travel cannot be met: the calmest setting found that still controls travels "
-            f"{travel:.4g} in {busiest}, over {limits.travel:g}. Raise --travel to {1.05 * travel:.3g} or more."
-        )
-    return None
-
-
-def _baselines(tuner: Tuner, tuned: Any) -> dict[str, Any]:
-    """Each rule's gains in the present controller, or in a plain PID where that is of another kind."""
-    plant, present = tuner.plant, tuner.present.model.settings
-    shared = {name: getattr(tuned, name) for name in ("period", "low", "high", "transition", "guard")}
-    frame = present if tuned.feedback_is_pid else PidSettings(kind="pid", **shared)
-    baselines: dict[str, Any] = {}
-    for brand in tuner.groups:
-        path = valve_path(plant, brand or next(iter(plant.brands)))
-        pi_only = tuner.pi_only and tuned.feedback_is_pid
-        for name, gains in by_rules(path, plant.outlet.lag, tuned.period, pi_only).items():
-            so_far = baselines.get(name, frame.model_copy(update={"brands": {}}))
-            baselines[name] = with_values(so_far, gains._asdict(), brand)
-    return baselines
-
-
-def _on_other_brands(tuner: Tuner) -> list[Scenario]:
-    return [
-        one.model_copy(update={"name": f"{one.name}, brand {brand}"})
-        for brand in tuner.groups
-        for one, written in zip(tuner.scenarios_for(brand), tuner.scenarios, strict=True)
-        if one is not written and brand != (written.brand or tuner.groups[0])
-    ]
-
-
-def _compared(plant: Plant, scenarios: Sequence[Scenario], controllers: list[Controller]) -> tuple[Outcome, ...]:
-    """For as long as the first takes to settle. An unstable baseline would stretch the runs without end."""
-    fixed = [settled(one, plant, controllers[:1]).model_copy(update={"until_settled": False}) for one in scenarios]
-    return run_scenarios(plant, fixed, controllers, CHECK_SEEDS, BatchRules.of(plant)) if fixed else ()
-
-
-def _values(controller: Controller, brand: str) -> dict[str, float]:
-    resolved = {**controller.resolved, **controller.resolved["brands"][brand]}
-    return {name: resolved[name] for name in _SHOWN if name in resolved}

@@ -1,5 +1,7 @@
 """From a controller's present settings to tuned ones, brand by brand."""
 
+import itertools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from drumloop.arrays import Floats
+from drumloop.comparison.outcomes import on_other_brands
 from drumloop.control.build import build_controller, retuned
 from drumloop.control.controller import Controller
 from drumloop.progress import progress_of
@@ -20,6 +24,8 @@ from drumloop.tuning.search import FIRST_SEED, Found, Search, Trials
 TRAVEL_AIM, TRAVEL_SEEDS = 0.985, 25
 LIMIT_SHARES = (0.05, 0.1, 0.2, 0.3, 0.5)  # of the valve's span
 WORTH_CHANGING = 0.005
+MADE_UP_WEIGHT = 0.1  # of a step beside the plant's own disturbances; enough to keep the integral alive
+IDLE_DERIVATIVE = 10.0  # a filter this many times td leaves a PI, which is easier to type in
 MS_CLEARANCE = 3e-4  # more than a frequency grid can miss of a peak
 MOST_STRAIN = {"ms": 1 - MS_CLEARANCE, "intervals": 1 - MS_CLEARANCE, "box": 1.5}  # the box's Ms is only a rough aim
 
@@ -33,6 +39,11 @@ class Tuner:
     per_brand: bool
     pi_only: bool
     keeps_quick: bool  # against a load, however noisy the probe
+    is_running: bool  # whether the present settings are the user's own, and not a default design
+    by_production: bool  # whether the plant's own disturbances decide, and not the made-up steps
+
+    def decides(self, scenario: Scenario) -> bool:
+        return scenario.wander or not self.by_production
 
     @property
     def groups(self) -> list[str | None]:
@@ -45,10 +56,15 @@ class Tuner:
         return build_controller(settings, self.plant.recipe, self.present.model.learnt)
 
     def scenarios_for(self, brand: str | None) -> list[Scenario]:
-        """A brand is tuned on every scenario started on it. One that changes brand stays as it is written."""
+        """A brand is tuned on every scenario started on it. One that changes brand stays as it is written.
+
+        One set of gains meets the production of every brand.
+        """
+        if brand is None:
+            return [each for one in self.scenarios for each in (one, *on_other_brands(self.plant, one))]
         scenarios = []
         for one in self.scenarios:
-            stays = brand is None or any(isinstance(event, BrandChange) for event in one.events)
+            stays = any(isinstance(event, BrandChange) for event in one.events)
             scenarios.append(one if stays else one.model_copy(update={"brand": brand}))
         return scenarios
 
@@ -61,7 +77,15 @@ class Tuner:
         scenarios = [settled(one, self.plant, [design]) for one in self.scenarios_for(knobs.brand)]
         trials = Trials(self.plant, scenarios, FIRST_SEED)
         trials.drop_repeats(design)
-        return Search(knobs, trials, self.limits.travel and TRAVEL_AIM * self.limits.travel)
+        weights = np.array([MADE_UP_WEIGHT if self.is_running and not self.decides(one) else 1.0 for one in scenarios])
+        # The brands share their scenario's weight.
+        names = [one.name for one in scenarios]
+        weights /= [names.count(name) for name in names]
+        return Search(knobs, trials, weights, self._travel_aim(trials))
+
+    def _travel_aim(self, trials: Trials) -> Floats | None:
+        most = self.limits.most_travel(trials.means(self.present)[1])
+        return None if most is None else TRAVEL_AIM * most
 
     @cached_property
     def tuned(self) -> tuple[Any, list[Found]]:
@@ -95,15 +119,17 @@ class Tuner:
         if len(with_derivative) < len(starts):
             found = min(found, search.best(with_derivative), key=lambda one: one.cost)
         wider = Trials(self.plant, search.trials.scenarios, FIRST_SEED, TRAVEL_SEEDS)
-        aim = aimed = search.most_travel
+        wider_aim, aimed = self._travel_aim(wider), 1.0
         for _ in range(3):
             controller = search.knobs.build(found.values)
-            travel, seen = wider.highest_travel(controller), search.trials.means(controller)[1].max()
-            is_loose, is_hopeless = seen < 0.97 * aimed and travel <= aim, seen > 1.1 * aimed
-            if 0.98 * aim <= travel <= 1.01 * aim or is_loose or is_hopeless:
+            # Each is a share of the aim, in the scenario that comes nearest to it.
+            travel = (wider.highest_travel(controller) / wider_aim).max()
+            seen = (search.trials.means(controller)[1] / search.most_travel).max()
+            is_loose, is_hopeless = seen < 0.97 * aimed and travel <= 1, seen > 1.1 * aimed
+            if 0.98 <= travel <= 1.01 or is_loose or is_hopeless:
                 break
-            aimed = aim * seen / travel
-            found = replace(search, most_travel=aimed).best([starts[0], found.point])
+            aimed = seen / travel
+            found = replace(search, most_travel=aimed * search.most_travel).best([starts[0], found.point])
         return found
 
     def _with_best_limit(self, settings: Any, searches: Sequence[Search]) -> Any:
@@ -111,11 +137,11 @@ class Tuner:
         if not hasattr(settings, "limit"):
             return settings
         present, span = self.present.resolved["limit"], self.plant.recipe.span
-        # A limit in the user's file may be there for safety, so it is never raised.
-        others = [share * span for share in LIMIT_SHARES if settings.limit is None or share * span < present]
+        # The limit is there for safety, so it is never raised.
+        others = [share * span for share in LIMIT_SHARES if share * span < present]
         options = [with_values(settings, {"limit": limit}) for limit in (present, *others)]
         built = map(self.build, options)
-        costs = np.array([np.mean([one.trials.cost(each, one.most_travel) for one in searches]) for each in built])
+        costs = np.array([np.mean([one.cost(each) for one in searches]) for each in built])
         costs[0] -= WORTH_CHANGING
         return options[int(costs.argmin())]
 
@@ -125,11 +151,13 @@ def _rounded(knobs: Knobs, values: Mapping[str, float]) -> Values:
     rounded = {name: float(f"{value:.4g}") for name, value in values.items()}
     if rounded.get("td"):
         rounded["derivative_filter"] = max(rounded["derivative_filter"], knobs.present.model.period / 2)
-    robustness = knobs.robustness
-    for step in range(20):
-        rounded[knobs.strength] = float(f"{values[knobs.strength] / (1 + 5e-4 * step**2):.4g}")
+    options = [rounded]
+    if rounded.get("derivative_filter", 0.0) > IDLE_DERIVATIVE * rounded.get("td", math.inf):
+        options.insert(0, rounded | {"td": 0.0, "derivative_filter": 0.0})
+    for option, step in itertools.product(options, range(20)):
+        rounded = option | {knobs.strength: float(f"{values[knobs.strength] / (1 + 5e-4 * step**2):.4g}")}
         controller = knobs.build(rounded)
-        if all(robustness.strain(controller, limit) <= most for limit, most in MOST_STRAIN.items()):
+        if all(knobs.robustness.strain(controller, limit) <= most for limit, most in MOST_STRAIN.items()):
             break
     return rounded
 
