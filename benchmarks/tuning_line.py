@@ -15,12 +15,12 @@ import drumloop
 sys.path.insert(0, sys.argv[1])
 import rough_line
 
-rough_line.BRANDS |= {
-    "light": dict(flow=3600.0, inlet=13.0, target=19.0, uptake=0.84, plug=40, lags=(20.0, 12.0), air=60.0),
-    "dense": dict(flow=5200.0, inlet=11.8, target=18.0, uptake=0.90, plug=72, lags=(34.0, 20.0), air=56.0),
-    "damp": dict(flow=4300.0, inlet=14.0, target=20.0, uptake=0.76, plug=58, lags=(24.0, 22.0), air=63.0),
+BRANDS = {
+    "L": {"flow": 3600, "inlet": 13.0, "target": 19.0, "uptake": 0.84, "plug": 40, "lags": (20.0, 12.0), "air": 60.0},
+    "M": {"flow": 5200, "inlet": 11.8, "target": 18.0, "uptake": 0.90, "plug": 72, "lags": (34.0, 20.0), "air": 56.0},
+    "N": {"flow": 4300, "inlet": 14.0, "target": 20.0, "uptake": 0.76, "plug": 58, "lags": (24.0, 22.0), "air": 63.0},
 }
-BRANDS = ["light", "dense", "damp"]
+rough_line.BRANDS |= BRANDS
 SEEDS = (11, 12, 13)
 COLUMNS = {
     "input": "LC1.MIC101.OUT",
@@ -47,7 +47,7 @@ def closed_loop(controller, plant, seed):
     def act(row, manual):
         readings = {"outlet_moist": row["moist"], "inlet_flow": row["flow"], "inlet_moist": row["inlet"]}
         readings |= {"valve": row["ratio"], "brand": row["brand"]}
-        return stepper.step(row["setpoint"], readings, manual=manual)
+        return stepper.step(row["setpoint"], readings, manual=manual).valve
 
     log = rough_line.run(rough_line.Line(seed, 6, BRANDS), act, operator=False)
     steady = rough_line.steady(log)

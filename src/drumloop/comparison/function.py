@@ -8,7 +8,7 @@ from typing import Any
 from drumloop.analysis.quality import BatchRules
 from drumloop.analysis.trust import Trust
 from drumloop.comparison.limits import read_limits
-from drumloop.comparison.outcomes import run_scenarios
+from drumloop.comparison.outcomes import on_other_brands, run_scenarios
 from drumloop.comparison.result import Comparison
 from drumloop.config.load import Source, listed, named_apart
 from drumloop.control.build import DEFAULT_CONTROLLERS, load_controller
@@ -41,6 +41,8 @@ def compare(
     progress: OnProgress | None = None,
 ) -> Comparison:
     """Simulate each controller through each scenario, and say which to use.
+
+    Production runs on every brand, and the limits and the verdict must hold for each.
 
     Args:
         scenarios: Bundled names, files or dicts. By default every bundled one that the plant can have.
@@ -76,11 +78,12 @@ def compare(
     bounds = read_limits(limits or {}, [one.name for one in fitted], loaded)
     rules = BatchRules.of(loaded, batch)
     built, unsuited = _build_suited(loaded, _contenders(controllers, old), predictor, old is not None)
-    outcomes = run_scenarios(loaded, fitted, built, seeds, rules)
+    again = [each for one in fitted for each in on_other_brands(loaded, one)]
+    everywhere = run_scenarios(loaded, fitted + again, built, seeds, rules)
     old_name = None if old is None else built[0].name
     trust = Trust.of(loaded, predictor)
     comparison = Comparison(
-        loaded, trust, built, outcomes, seeds, rules, skipped, unsuited, bounds, old_name, runs, lang
+        loaded, trust, built, everywhere, seeds, rules, skipped, unsuited, bounds, old_name, runs, lang
     )
     if out is None:
         return comparison

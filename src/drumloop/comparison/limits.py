@@ -35,13 +35,14 @@ class Limit:
 
 @dataclass(frozen=True)
 class Finding:
-    """A limit is met by the mean over the seeds."""
+    """A limit is met by the mean over the seeds, on every brand that ran. The figures are the worst brand's."""
 
     limit: Limit
     controller: str
     value: float
     passed: bool
     seeds_within: int
+    brand: str | None  # None for ms
 
 
 def read_limits(given: Mapping[str, object], scenarios: Sequence[str], plant: Plant) -> tuple[Limit, ...]:
@@ -77,14 +78,22 @@ def _bound(option: str, figure: str, text: str) -> float:
 
 
 def find(outcomes: Sequence[Outcome], limits: Sequence[Limit], ms: Mapping[str, float]) -> tuple[Finding, ...]:
-    by_scenario = {one.scenario.name: one for one in outcomes}
     findings = []
     for limit in limits:
         for name, figures in outcomes[0].by_seed.items():
             if limit.scenario is None:
-                values = np.full(len(figures), ms.get(name, np.nan))
+                findings.append(_finding(limit, name, np.full(len(figures), ms.get(name, np.nan)), None))
             else:
-                values = by_scenario[limit.scenario].seeds(name, limit.figure)
-            mean, seeds_within = values.mean(), int(limit.admits(values).sum())
-            findings.append(Finding(limit, name, float(mean), bool(limit.admits(mean)), seeds_within))
+                ran = [one for one in outcomes if one.scenario.name == limit.scenario]
+                by_brand = [_finding(limit, name, one.seeds(name, limit.figure), one.brand) for one in ran]
+                findings.append(max(by_brand, key=_badness))
     return tuple(findings)
+
+
+def _finding(limit: Limit, controller: str, values: Floats, brand: str | None) -> Finding:
+    mean, seeds_within = values.mean(), int(limit.admits(values).sum())
+    return Finding(limit, controller, float(mean), bool(limit.admits(mean)), seeds_within, brand)
+
+
+def _badness(finding: Finding) -> tuple[bool, float]:
+    return not finding.passed, -finding.value if finding.limit.is_floor else finding.value

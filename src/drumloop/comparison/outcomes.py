@@ -36,6 +36,7 @@ class Outcome:
     """One scenario's runs."""
 
     scenario: Scenario
+    brand: str  # that it starts on
     by_seed: Mapping[str, Floats]  # per controller: [seed, figure]
     excerpt: Excerpt  # of the first seed
 
@@ -55,10 +56,14 @@ class Outcome:
         return any(isinstance(event, kinds) for event in self.scenario.events)
 
 
+def is_production(scenario: Scenario) -> bool:
+    """Whether it is everyday running on one brand, with sound probes."""
+    return scenario.wander and not any(isinstance(event, BrandChange | Fault) for event in scenario.events)
+
+
 def on_other_brands(plant: Plant, scenario: Scenario) -> list[Scenario]:
     """Production runs on every brand, unless the scenario names its own. As written, it runs on the first."""
-    has_one_brand = scenario.brand or any(isinstance(event, BrandChange | Fault) for event in scenario.events)
-    if has_one_brand or not scenario.wander:
+    if scenario.brand or not is_production(scenario):
         return []
     return [scenario.model_copy(update={"brand": brand}) for brand in list(plant.brands)[1:]]
 
@@ -82,7 +87,8 @@ def run_scenarios(
                     first = excerpt(runs)
                 advance(written.duration)
             figures.flags.writeable = False
-            outcomes.append(Outcome(scenario, dict(zip(runs, figures, strict=True)), first))
+            brand = scenario.brand or next(iter(plant.brands))
+            outcomes.append(Outcome(scenario, brand, dict(zip(runs, figures, strict=True)), first))
     return tuple(outcomes)
 
 

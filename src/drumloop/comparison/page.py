@@ -7,15 +7,16 @@ from pathlib import Path
 import polars as pl
 
 from drumloop.comparison import tables
+from drumloop.comparison.opening import opening
 from drumloop.comparison.result import Comparison
-from drumloop.comparison.text import headline, points, span
+from drumloop.comparison.text import brand_note, headline, points, span
 from drumloop.config.files import to_toml
 from drumloop.pages.page import write_page
 from drumloop.pages.words import Words, unbroken
 from drumloop.runs.plot import colours_of, runs_svg
 from drumloop.storage import write_csv
 
-REPORT, SCORES, QUALITY = "report.html", "scores.csv", "quality.csv"
+REPORT, SCORES, QUALITY, BRANDS = "report.html", "scores.csv", "quality.csv", "brands.csv"
 
 
 def write_comparison(comparison: Comparison, folder: Path) -> None:
@@ -37,6 +38,8 @@ def write_comparison(comparison: Comparison, folder: Path) -> None:
         comparison=comparison,
         trust=comparison.trust,
         headline=headline(comparison, say),
+        opening=opening(comparison, say),
+        brand_note=say.joined(brand_note(comparison, say)),
         points=points(comparison, say),
         colours=colours_of(list(comparison.controllers)),
         plots=[(one, runs_svg(one.excerpt, plant.recipe, say, comparison.verdict.best)) for one in outcomes],
@@ -46,3 +49,10 @@ def write_comparison(comparison: Comparison, folder: Path) -> None:
     )
     write_csv(folder / SCORES, comparison.to_frame())
     write_csv(folder / QUALITY, pl.DataFrame(comparison.quality))
+    rows = [
+        {"brand": brand, **scores, **quality}
+        for brand in plant.brands
+        for scores, quality in zip(comparison.brands[brand], comparison.brand_quality[brand], strict=True)
+    ]
+    if rows:
+        write_csv(folder / BRANDS, pl.DataFrame(rows))

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -14,9 +14,9 @@ from drumloop.analysis.margins import Margins, loop_through, ms_in, ms_of, on_pl
 from drumloop.analysis.quality import BatchRules
 from drumloop.analysis.trust import Trust
 from drumloop.comparison.limits import Finding, Limit, find
-from drumloop.comparison.outcomes import Outcome
+from drumloop.comparison.outcomes import Outcome, is_production
 from drumloop.comparison.tables import overview
-from drumloop.comparison.text import sentences
+from drumloop.comparison.text import brand_note, sentences
 from drumloop.comparison.verdict import Verdict, deciding, judge
 from drumloop.control.controller import Controller
 from drumloop.control.settings import ControllerSettings
@@ -28,6 +28,10 @@ from drumloop.sweeps.result import Sweep
 from drumloop.sweeps.running import run_sweep
 from drumloop.sweeps.uncertainty import Uncertainty
 
+Rows = tuple[Mapping[str, Any], ...]
+
+LINEAR_KINDS = {"elman-ff": "pid-ff", "elman-mpc": "linear-mpc"}  # what each amounts to without its network
+
 
 @dataclass(frozen=True, eq=False)
 class Robustness:
@@ -37,6 +41,7 @@ class Robustness:
     box: Box  # the first brand's
     box_ms: Mapping[str, float]  # the largest anywhere in it
     sweeps: Mapping[str, Sweep]  # empty where no runs were asked for
+    swept: Outcome  # whose scenario they ran
 
     @property
     def rows(self) -> list[dict[str, Any]]:
@@ -54,13 +59,14 @@ class Robustness:
 class Comparison(Result):
     """Simulated scores. `results` has a row per scenario and controller, with the means over the seeds.
 
+    Those rows are the first brand's, and `brands` maps each brand to its rows of production.
     Robustness is worked out when it is first asked for.
     """
 
     plant: Plant
     trust: Trust
     _built: Sequence[Controller]
-    outcomes: tuple[Outcome, ...]
+    everywhere: tuple[Outcome, ...]  # each scenario as it is written, then production on the other brands
     seeds: int
     rules: BatchRules
     skipped: Mapping[str, str]  # each scenario that the plant cannot have, and why
@@ -84,23 +90,41 @@ class Comparison(Result):
         return self._built[0].model.learnt.provenance
 
     @cached_property
-    def results(self) -> tuple[Mapping[str, Any], ...]:
-        return tuple(
-            {"scenario": outcome.scenario.name, "controller": name}
-            | outcome.mean(name)._asdict()
-            | {f"{key}_interval": value for key, value in outcome.interval(name)._asdict().items()}
-            for outcome in self.outcomes
-            for name in self.controllers
-        )
+    def outcomes(self) -> tuple[Outcome, ...]:
+        """Each scenario as it is written."""
+        return self.everywhere[: len({one.scenario.name for one in self.everywhere})]
 
     @cached_property
-    def quality(self) -> tuple[Mapping[str, Any], ...]:
+    def results(self) -> Rows:
+        return _score_rows(self.outcomes)
+
+    @cached_property
+    def quality(self) -> Rows:
         """The batch figures, in rows like those of `results`."""
-        return tuple(
-            {"scenario": outcome.scenario.name, "controller": name} | outcome.quality(name)._asdict()
-            for outcome in self.outcomes
-            for name in self.controllers
-        )
+        return _quality_rows(self.outcomes)
+
+    @cached_property
+    def brands(self) -> Mapping[str, Rows]:
+        return {brand: _score_rows(self._production(brand)) for brand in self.plant.brands}
+
+    @cached_property
+    def brand_quality(self) -> Mapping[str, Rows]:
+        """The batch figures, in rows like those of `brands`."""
+        return {brand: _quality_rows(self._production(brand)) for brand in self.plant.brands}
+
+    def _production(self, brand: str) -> list[Outcome]:
+        return [one for one in self.everywhere if one.brand == brand and is_production(one.scenario)]
+
+    @cached_property
+    def without_network(self) -> Mapping[str, str]:
+        """Each Elman controller whose predictor kept no network, and the linear kind that it then amounts to."""
+        kinds = {one.name: one.resolved["kind"] for one in self._built if not one.model.learnt.has_network}
+        return {name: LINEAR_KINDS[kind] for name, kind in kinds.items() if kind in LINEAR_KINDS}
+
+    @property
+    def recommended(self) -> str:
+        """The one that the verdict and the sign-off name: the best new one, or the old one if that is to stay."""
+        return self.old if self.old and self.verdict.keep_old else self.verdict.best
 
     def kind_of(self, controller: str) -> type[ControllerSettings]:
         return ControllerSettings.kinds[self.controllers[controller]["kind"]]
@@ -117,7 +141,8 @@ class Comparison(Result):
 
     @cached_property
     def robustness(self) -> Robustness:
-        plant, scenario = self.plant, deciding(self.outcomes)[0].scenario
+        swept = deciding(self.outcomes)[0]
+        plant, scenario = self.plant, swept.scenario
         uncertainty = Uncertainty.of(plant, scenario, self.trust)
         sweeps = run_sweep(plant, self.trust, scenario, self._built, self.runs, uncertainty) if self.runs else []
         boxes = {brand: Box.around(plant, brand, self.trust.brands.get(brand)) for brand in plant.brands}
@@ -126,12 +151,13 @@ class Comparison(Result):
             next(iter(boxes.values())),
             {one.name: max(ms_in(box, one, plant, brand) for brand, box in boxes.items()) for one in self._with_loop},
             {one.controller: one for one in sweeps},
+            swept,
         )
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
         """One per limit and controller."""
-        return find(self.outcomes, self.limits, self.ms)
+        return find(self.everywhere, self.limits, self.ms)
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -142,7 +168,9 @@ class Comparison(Result):
             if one.feedback and not all(loop_through(one, self.plant, brand).stable for brand in self.plant.brands)
         ]
         simplest_first = sorted(self.controllers, key=lambda name: self.kind_of(name).complexity)
-        return judge(self.outcomes, simplest_first, self.findings, unstable, self.old)
+        kinds = [one["kind"] for one in self.controllers.values()]
+        doubles = [name for name, linear in self.without_network.items() if linear in kinds]
+        return judge(self.everywhere, simplest_first, self.findings, unstable, doubles, self.old)
 
     @property
     def meets_limits(self) -> bool:
@@ -157,7 +185,8 @@ class Comparison(Result):
     def fingerprint(self) -> str:
         """Of the settings and the scores. It ties a signed sheet to its files."""
         scenarios = [one.scenario.model_dump() for one in self.outcomes]
-        scores = [f"{value:.5g}" for row in self.results for value in row.values() if isinstance(value, float)]
+        rows = _score_rows(self.everywhere)
+        scores = [f"{value:.5g}" for row in rows for value in row.values() if isinstance(value, float)]
         settings = [self.plant.model_dump(), scenarios, self.controllers, self.rules, self.limits, self.old]
         settings += self.trust.data().values()
         return hashlib.sha256(json.dumps([settings, scores], default=str).encode()).hexdigest()[:12]
@@ -177,11 +206,14 @@ class Comparison(Result):
 
     def _data(self) -> Mapping[str, Any]:
         findings = [
-            asdict(one.limit) | {"controller": one.controller, "value": one.value, "passed": one.passed}
+            asdict(one.limit) | {key: getattr(one, key) for key in ("controller", "brand", "value", "passed")}
             for one in self.findings
         ]
-        own = ("results", "passed", "old", "quality", "fingerprint", "seeds", "skipped")
+        own = ("results", "brands", "passed", "old", "quality", "brand_quality", "fingerprint", "seeds", "skipped")
         judged: dict[str, Any] = {"best": self.verdict.best, "verdict": sentences(self, self.lang), "limits": findings}
+        judged["recommended"] = self.recommended
+        if self.without_network:
+            judged["without_network"] = list(self.without_network)
         if self.unsuited:
             judged["unsuited"] = self.unsuited
         return self.trust.data() | self._values(*own) | judged | {"robustness": self.robustness.rows, "simulated": True}
@@ -193,4 +225,25 @@ class Comparison(Result):
         groups = overview(self, Words()).groups.values()
         rows = [[name, *(cell.text for cell in cells)] for group in groups for name, cells in group.items()]
         yield TextTable(["Simulated IAE", *self.controllers], rows)
+        yield from brand_note(self, Words())
         yield from ("", *sentences(self, self.lang), "")
+
+
+def _rows(outcomes: Sequence[Outcome], figures: Callable[[Outcome, str], dict[str, float]]) -> Rows:
+    return tuple(
+        {"scenario": outcome.scenario.name, "controller": name, **figures(outcome, name), "brand": outcome.brand}
+        for outcome in outcomes
+        for name in outcome.by_seed
+    )
+
+
+def _score_rows(outcomes: Sequence[Outcome]) -> Rows:
+    def scores(outcome: Outcome, name: str) -> dict[str, float]:
+        intervals = {f"{key}_interval": value for key, value in outcome.interval(name)._asdict().items()}
+        return outcome.mean(name)._asdict() | intervals
+
+    return _rows(outcomes, scores)
+
+
+def _quality_rows(outcomes: Sequence[Outcome]) -> Rows:
+    return _rows(outcomes, lambda outcome, name: outcome.quality(name)._asdict())

@@ -10,7 +10,7 @@ from drumloop.analysis.margins import FRAGILE_MS
 from drumloop.analysis.quality import Quality
 from drumloop.comparison.limits import SHARES
 from drumloop.comparison.outcomes import Outcome
-from drumloop.comparison.text import limit_text, limit_value
+from drumloop.comparison.text import case, limit_text, limit_value
 from drumloop.comparison.verdict import deciding, lead
 from drumloop.pages.words import Words, decimals, number, percent
 from drumloop.simulation.metrics import Scores
@@ -35,7 +35,8 @@ class Table(NamedTuple):
 def grouped(outcomes: Sequence[Outcome]) -> dict[str, list[Outcome]]:
     """The scenarios by what they try, in the report's order."""
     groups: dict[str, list[Outcome]] = {"production": [], "upsets": [], "batches": [], "faults": []}
-    for one in outcomes:
+    names = [one.scenario.name for one in outcomes]
+    for one in sorted(outcomes, key=lambda one: names.index(one.scenario.name)):
         if one.has(Fault):
             title = "faults"
         elif one.has(Stop):
@@ -48,6 +49,10 @@ def grouped(outcomes: Sequence[Outcome]) -> dict[str, list[Outcome]]:
 
 def in_order(outcomes: Sequence[Outcome]) -> list[Outcome]:
     return [one for members in grouped(outcomes).values() for one in members]
+
+
+def label(comparison: Comparison, outcome: Outcome, say: Words) -> str:
+    return case(comparison, outcome.scenario.name, outcome.brand, say)
 
 
 def _scores(outcome: Outcome, figure: str) -> dict[str, Cell]:
@@ -77,11 +82,11 @@ def overview(comparison: Comparison, say: Words) -> Table:
         longest = max(outcome.mean(name).iae for name in outcome.by_seed) or 1.0
         return [cell._replace(bar=outcome.mean(name).iae / longest) for name, cell in _scores(outcome, "iae").items()]
 
-    groups = grouped(comparison.outcomes).items()
-    return Table(
-        ["", *comparison.controllers],
-        {say(f"group.{title}"): {one.scenario.name: row(one) for one in members} for title, members in groups},
-    )
+    groups = {
+        say(f"group.{title}"): {label(comparison, one, say): row(one) for one in members}
+        for title, members in grouped(comparison.everywhere).items()
+    }
+    return Table(["", *comparison.controllers], groups)
 
 
 def scores(outcome: Outcome, say: Words) -> Table:
@@ -95,6 +100,8 @@ def limits(comparison: Comparison, say: Words) -> Table:
     for one in comparison.findings:
         text = limit_value(one.limit, one.value)
         aside = f"{one.seeds_within}/{comparison.seeds}" if 0 < one.seeds_within < comparison.seeds else ""
+        if one.brand and len(comparison.plant.brands) > 1:
+            aside = f"{one.brand} {aside}".strip()
         cell = Cell(f"{text} ✓", aside) if one.passed else Cell(f"{text} ✗", aside, "fail")
         rows = groups.setdefault(limit_text(one.limit, say), {})
         rows.setdefault(one.limit.scenario or say("report.plant_file"), []).append(cell)
@@ -107,20 +114,21 @@ def limits(comparison: Comparison, say: Words) -> Table:
 def old_and_new(comparison: Comparison, old: str, say: Words) -> Table:
     new, figures = comparison.verdict.best, ("iae", "std", "out_of_band", "travel")
     rows = {}
-    for outcome in in_order(comparison.outcomes):
+    for outcome in in_order(comparison.everywhere):
         gain = lead([outcome], new, old)
         change = Cell(f"{-gain.share:+z.0%}", f"± {gain.interval:.0%}" if gain.interval >= 0.005 else "")
         if gain.is_clear or lead([outcome], old, new).is_clear:
             change = change._replace(style="pass" if gain.is_clear else "fail")
         columns = [_scores(outcome, figure) for figure in figures]
-        rows[outcome.scenario.name] = [change, *(Cell(f"{one[old].text} → {one[new].text}") for one in columns)]
+        pairs = [Cell(f"{one[old].text} → {one[new].text}") for one in columns]
+        rows[label(comparison, outcome, say)] = [change, *pairs]
     return Table(["", say("figure.change"), *(_heading(figure, say) for figure in figures)], {"": rows})
 
 
 def quality(comparison: Comparison, say: Words) -> Table | None:
     """For the scenarios with an empty belt or, without any, those of production."""
-    production = [one for one in deciding(comparison.outcomes) if one.scenario.wander]
-    outcomes = grouped(comparison.outcomes).get("batches") or production
+    production = [one for one in deciding(comparison.everywhere) if one.scenario.wander]
+    outcomes = grouped(comparison.everywhere).get("batches") or in_order(production)
     if not outcomes:
         return None
     weighed = not math.isnan(outcomes[0].quality(comparison.verdict.best).mass)
@@ -128,15 +136,21 @@ def quality(comparison: Comparison, say: Words) -> Table | None:
     fine = decimals([comparison.plant.band], 2)
     places = {"mean": fine, "sigma": fine + 1, "ppk": 2, "cpk": 2, "break_time": 0}
 
+    # Every controller on every brand would fill pages.
+    few = [name for name in comparison.controllers if name in (comparison.old, comparison.verdict.best)]
+
     def row(values: Quality) -> list[Cell]:
         shown = {name: getattr(values, name) for name in figures}
         own = places | {"mass": decimals([values.mass]), "off_spec_mass": decimals([values.mass], 5)}
         return [Cell(percent(one) if name in SHARES else number(one, own[name])) for name, one in shown.items()]
 
-    return Table(
-        ["", *(say(f"figure.{name}") for name in figures)],
-        {one.scenario.name: {name: row(one.quality(name)) for name in one.by_seed} for one in outcomes},
-    )
+    groups = {
+        label(comparison, one, say): {
+            name: row(one.quality(name)) for name in (one.by_seed if one in comparison.outcomes else few)
+        }
+        for one in outcomes
+    }
+    return Table(["", *(say(f"figure.{name}") for name in figures)], groups)
 
 
 def robustness(comparison: Comparison, say: Words) -> Table | None:

@@ -46,14 +46,11 @@ def _advice(comparison: Comparison, say: Words) -> str:
         return say("verdict.none" if has_new_rivals else "verdict.misses", best=verdict.best)
     if not verdict.leads:
         return say("verdict.meets" if comparison.limits else "verdict.alone", best=verdict.best)
-    if len(verdict.level) > 1:
-        names = list(dict.fromkeys([verdict.level[0], verdict.best, *verdict.level]))
-        return say("verdict.level", names=_some(names, say, "or"))
     return say("verdict.use", best=verdict.best)
 
 
 def points(comparison: Comparison, say: Words) -> list[Point]:
-    topics = {"limits": _limits, "error": _error, "choice": _choice, "beaten": _beaten}
+    topics = {"limits": _limits, "error": _error, "choice": _choice, "network": _network, "beaten": _beaten}
     topics |= {"faults": _faults, "drift": _drift, "robustness": _robustness}
     texts = {topic: say.joined(write(comparison, say)) for topic, write in topics.items()}
     return [Point(say(f"label.{topic}"), text) for topic, text in texts.items() if text]
@@ -77,9 +74,22 @@ def limit_text(limit: Limit, say: Words) -> str:
     return f"{say(f'figure.{limit.figure}')} {'≥' if limit.is_floor else '≤'} {limit_value(limit, limit.bound)}"
 
 
-def _some(cases: list[str], say: Words, last: str = "and") -> str:
+def case(comparison: Comparison, scenario: str, brand: str | None, say: Words) -> str:
+    """A scenario's name, with the brand unless `brand_note` tells it."""
+    ran_on = [one.brand for one in comparison.everywhere if one.scenario.name == scenario]
+    is_plain = ran_on == list(comparison.plant.brands)[:1]
+    return scenario if is_plain else say("verdict.on_brand", scenario=scenario, brand=brand)
+
+
+def brand_note(comparison: Comparison, say: Words) -> Iterator[str]:
+    first, *others = comparison.plant.brands
+    if others:
+        yield say("report.first_brand", brand=first)
+
+
+def _some(cases: list[str], say: Words) -> str:
     rest = [say("verdict.more", count=len(cases) - NAMED)] if len(cases) > NAMED + 1 else cases[NAMED:]
-    return say.listed(cases[:NAMED] + rest, last)
+    return say.listed(cases[:NAMED] + rest)
 
 
 def _limits(comparison: Comparison, say: Words) -> Iterator[str]:
@@ -88,7 +98,8 @@ def _limits(comparison: Comparison, say: Words) -> Iterator[str]:
     for one in comparison.verdict.misses[best]:
         key = "verdict.miss" if one.limit.scenario else "verdict.miss_anywhere"
         limit, value = limit_text(one.limit, say), limit_value(one.limit, one.value)
-        missed.append(say(key, scenario=one.limit.scenario, limit=limit, value=value))
+        where = one.limit.scenario and case(comparison, one.limit.scenario, one.brand, say)
+        missed.append(say(key, scenario=where, limit=limit, value=value))
     if missed:
         yield say("verdict.missed", best=best, missed=len(missed), count=count, cases=_some(missed, say))
     elif count:
@@ -100,34 +111,50 @@ def _error(comparison: Comparison, say: Words) -> Iterator[str]:
     verdict, where = comparison.verdict, say.listed(comparison.verdict.judged_on)
     plain = [one.over for one in verdict.leads if comparison.kind_of(one.over).is_plain_pid()]
     rivals = [comparison.old] if comparison.old else plain[:1]
-    rivals += [one.over for one in verdict.leads if one.is_clear][:1]
+    rivals += [one.over for one in verdict.leads if one.is_clear and one.over not in comparison.without_network][:1]
     gaps = [
         say("verdict.below" if one.share > 0 else "verdict.above", share=_share(one), name=one.over)
         for one in map(verdict.lead_over, dict.fromkeys(rivals))
         if abs(one.share) >= 0.005
     ]
-    band = _band(verdict.out_of_band, say)
+    shares = verdict.out_of_band
+    band = _band(max(shares.values()), say)
+    if len(comparison.plant.brands) > 1:
+        key = "verdict.on_brands" if len(shares) > 1 else "verdict.on_brand"
+        where = say(key, scenario=where, brand=say.listed(shares))
+    if len(shares) > 1 and any(shares.values()):
+        band = say("verdict.worst_brand", band=band, brand=max(shares, key=shares.__getitem__))
     key = "verdict.gaps" if gaps else "verdict.no_gaps"
     yield say(key, where=where, best=verdict.best, gaps=say.listed(gaps or [""], "also"), band=band)
+    if verdict.worse_than_old and len(shares) > 1:
+        yield say("verdict.worse_than_old", old=comparison.old, brands=say.listed(verdict.worse_than_old))
     if comparison.seeds == 1:
         yield say("verdict.one_seed")
 
 
 def _choice(comparison: Comparison, say: Words) -> Iterator[str]:
     verdict = comparison.verdict
-    simplest = verdict.level[0]
-    if len({comparison.controllers[name]["kind"] for name in verdict.level}) > 1:
-        yield say("verdict.simplest", name=simplest)
-    judged = deciding(comparison.outcomes)
-    ours, theirs = (sum(one.mean(name).travel for one in judged) for name in (verdict.calmest, simplest))
+    best = verdict.best
+    if verdict.level:
+        yield say("verdict.level", best=best, names=_some(list(verdict.level), say))
+        if all(comparison.kind_of(name).complexity > comparison.kind_of(best).complexity for name in verdict.level):
+            yield say("verdict.simplest", name=best)
+    judged = deciding(comparison.everywhere)
+    ours, theirs = (sum(one.mean(name).travel for one in judged) for name in (verdict.calmest, best))
     if ours < 0.75 * theirs:
-        yield say("verdict.calmest", name=verdict.calmest, share=f"{1 - ours / theirs:.0%}", other=simplest)
+        yield say("verdict.calmest", name=verdict.calmest, share=f"{1 - ours / theirs:.0%}", other=best)
+
+
+def _network(comparison: Comparison, say: Words) -> Iterator[str]:
+    for name, linear in comparison.without_network.items():
+        yield say("verdict.no_network", name=name, linear=linear)
 
 
 def _beaten(comparison: Comparison, say: Words) -> Iterator[str]:
     wins: dict[str, list[str]] = {}
-    for scenario, lead in sorted(comparison.verdict.exceptions.items(), key=lambda item: -item[1].share):
-        wins.setdefault(lead.winner, []).append(say("verdict.by", scenario=scenario, share=f"{lead.share:.0%}"))
+    for (scenario, brand), lead in sorted(comparison.verdict.exceptions.items(), key=lambda item: -item[1].share):
+        where = case(comparison, scenario, brand, say)
+        wins.setdefault(lead.winner, []).append(say("verdict.by", scenario=where, share=f"{lead.share:.0%}"))
     if wins:
         cases = say("join.rivals").join(say("verdict.wins", name=n, cases=_some(c, say)) for n, c in wins.items())
         yield say("verdict.beaten", best=comparison.verdict.best, cases=cases)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from drumloop.models.recipe import OUTLET
 from drumloop.simulation.scenario import Fault, Manual, Stop
 
 TOO_CLOSE = 0.02  # a smaller lead is no reason to choose
+FOR_SIMPLICITY = 0.05  # the most that a simpler controller may trail by, however few the seeds
 NEAR = 0.25  # within this lead, a calmer valve may be worth the error
 
 
@@ -40,16 +42,17 @@ class FaultCost:
 
 @dataclass(frozen=True)
 class Verdict:
-    best: str  # of those that are stable and miss the fewest limits; never the old one
+    best: str  # of those with the fewest flaws; never the old one
     judged_on: tuple[str, ...]
-    out_of_band: float
+    out_of_band: Mapping[str, float]  # per brand
     leads: tuple[Lead, ...]  # over each of the others, the strongest rival first
-    level: tuple[str, ...]  # it, and its equals that miss no more limits; the simplest first
+    level: tuple[str, ...]  # the others with no more flaws that it does not clearly beat
     calmest: str  # of those and any that come near them, by the valve's travel
     is_stable: bool
     keep_old: bool  # the old one meets the limits, and no new one that does is clearly better
+    worse_than_old: tuple[str, ...]  # the brands on which the old one clearly beats it
     misses: Mapping[str, tuple[Finding, ...]]  # per controller
-    exceptions: Mapping[str, Lead]  # the scenarios in which another controller clearly beats it
+    exceptions: Mapping[tuple[str, str], Lead]  # each scenario and brand on which another controller clearly beats it
     faults: tuple[FaultCost, ...]
 
     @property
@@ -67,38 +70,73 @@ def deciding(outcomes: Sequence[Outcome]) -> list[Outcome]:
     return [one for one in production if not one.has(Stop, Manual)] or production or healthy or list(outcomes)
 
 
+class Flaws(NamedTuple):
+    """What counts against a controller before its error does, the gravest first."""
+
+    is_unstable: bool
+    misses: int
+    is_worse_than_old: bool  # on some brand
+    is_double: bool  # of a linear controller that ran too
+
+    @property
+    def is_unfit(self) -> bool:
+        return self.is_unstable or self.misses > 0
+
+
 def judge(
     outcomes: Sequence[Outcome],
     simplest_first: list[str],
     findings: Sequence[Finding],
     unstable: list[str],
+    doubles: list[str],
     old: str | None,
 ) -> Verdict:
     judged = deciding(outcomes)
+    brands = dict.fromkeys(one.brand for one in judged)
+    by_brand = {brand: [one for one in judged if one.brand == brand] for brand in brands}
     ranked = sorted(simplest_first, key=lambda name: round(_relative_iae(judged, name).mean(), 3))
     misses = {name: tuple(one for one in findings if one.controller == name and not one.passed) for name in ranked}
-    flaws = {name: (name in unstable, len(misses[name])) for name in ranked}
-    best = min((name for name in ranked if name != old), key=flaws.__getitem__)
-    leads = tuple(lead(judged, best, other) for other in ranked if other != best)
-    fit = [one for one in leads if flaws[one.over] <= flaws[best]]
-    level = [best, *(one.over for one in fit if not one.is_clear and one.over != old)]
-    near = [best, *(one.over for one in fit if one.share < NEAR and one.over != old)]
-    rivals = {
-        one.scenario.name: lead([one], min(ranked, key=lambda name: one.mean(name).iae), best) for one in outcomes
+    losses = {
+        name: tuple(brand for brand, own in by_brand.items() if old and lead(own, old, name).is_clear)
+        for name in ranked
     }
+    flaws = {name: Flaws(name in unstable, len(misses[name]), bool(losses[name]), name in doubles) for name in ranked}
+    fewest = min(flaws[name] for name in ranked if name != old)
+    eligible = [name for name in ranked if name != old and flaws[name] == fewest]
+    best = min(_equals(judged, eligible), key=simplest_first.index)
+    leads = tuple(lead(judged, best, other) for other in ranked if other != best)
+    level = [one.over for one in leads if one.over in eligible and not one.is_clear]
+    near = [one.over for one in leads if one.over in eligible and one.share < NEAR]
+    rivals = [name for name in ranked if name == best or name not in doubles]
+    winners = {
+        (one.scenario.name, one.brand): lead([one], min(rivals, key=lambda name: one.mean(name).iae), best)
+        for one in outcomes
+    }
+    keep_old = False
+    if old is not None and not flaws[old].is_unfit:
+        keep_old = fewest.is_unfit or fewest.is_worse_than_old or not lead(judged, best, old).is_clear
     return Verdict(
         best=best,
-        judged_on=tuple(one.scenario.name for one in judged),
-        out_of_band=float(np.mean([one.mean(best).out_of_band for one in judged])),
+        judged_on=tuple(dict.fromkeys(one.scenario.name for one in judged)),
+        out_of_band={
+            brand: float(np.mean([one.mean(best).out_of_band for one in own])) for brand, own in by_brand.items()
+        },
         leads=leads,
-        level=tuple(sorted(level, key=simplest_first.index)),
-        calmest=min([*level, *near], key=lambda name: sum(one.mean(name).travel for one in judged)),
+        level=tuple(level),
+        calmest=min([best, *level, *near], key=lambda name: sum(one.mean(name).travel for one in judged)),
         is_stable=best not in unstable,
-        keep_old=old is not None and not any(flaws[old]) and (any(flaws[best]) or not lead(judged, best, old).is_clear),
+        keep_old=keep_old,
+        worse_than_old=losses[best],
         misses=misses,
-        exceptions={scenario: one for scenario, one in rivals.items() if one.is_clear},
+        exceptions={case: one for case, one in winners.items() if one.is_clear},
         faults=tuple(_fault_cost(one, best) for one in outcomes if one.has(Fault)),
     )
+
+
+def _equals(judged: Sequence[Outcome], ranked: list[str]) -> list[str]:
+    """The first, and those that are too close to it to call."""
+    leads = [lead(judged, ranked[0], other) for other in ranked]
+    return [one.over for one in leads if not one.is_clear and one.share < FOR_SIMPLICITY]
 
 
 def lead(outcomes: Sequence[Outcome], winner: str, over: str) -> Lead:

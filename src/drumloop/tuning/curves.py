@@ -64,10 +64,11 @@ def curves_of(tuner: Tuner, settings: Any) -> Curves:
         kf = errors(sizes, [tuner.build(with_values(settings, {"kf": one})) for one in sizes.tolist()])
     worst = max(box_edge(tuner.limits.box(tuner.plant, brand), tuned, tuner.plant, brand), key=Loop.ms)
     nominal = loop_through(tuned, tuner.plant, brand)
+    has_ti = settings.feedback_is_pid and gains_of(tuned, brand).ti
     return Curves(
         trade_off=errors(*_trade_off(tuner)),
         kf=kf,
-        gain_region=_gain_region(tuner, tuned, brand) if settings.feedback_is_pid and gains_of(tuned, brand).ti else None,
+        gain_region=_gain_region(tuner, tuned, brand) if has_ti else None,
         plant_region=_plant_region(tuner, tuned, brand),
         loops={"plant file": nominal.refined, "worst of the box": worst.refined},
     )

@@ -180,9 +180,7 @@ class Tuning(Result):
         elif self.binding:
             lines.append(f"What holds it back: {' and '.join(_LIMITS[name] for name in self.binding)}.")
         if "travel" in self.binding and self.limits.travel_factor:
-            lines.append(
-                f"The valve may travel {self.limits.travel_factor:g} times as far as now. See --travel."
-            )
+            lines.append(f"The valve may travel {self.limits.travel_factor:g} times as far as now. See --travel.")
         deciding = self._deciding(self.outcomes)
         for name in () if self.kept else self.candidates:
             if name not in (TUNED, PRESENT, *self.outside_limits) and score_ratio(deciding, name, "iae") > 1:
