@@ -89,12 +89,16 @@ def _picture(comparison: Comparison, outcome: Outcome, names: list[str], say: Wo
     margins = {"left": 0.075, "right": 0.99, "top": 0.88, "bottom": 0.17, "wspace": 0.05}
     [panels] = figure.subplots(1, len(names), sharey=True, squeeze=False, gridspec_kw=margins)
     unit, seconds = ("minutes", 60) if outcome.scenario.duration >= 1200 else ("seconds", 1)
-    titles = ("before", "after") if len(names) > 1 else ("only",)
+    titles = ["before", "after"] if len(names) > 1 else ["only"]
+    if comparison.verdict.keep_old:
+        titles = ["kept", "passed_over"]
     for axes, name, title in zip(panels, names, titles, strict=True):
         time, outlet = outcome.excerpt.outlet[name]
+        if outcome.scenario.wander:
+            outlet = np.where(time >= outcome.scenario.score_from, outlet, np.nan)
         setpoint = np.interp(time, *outcome.excerpt.setpoint)
         at, low, high = time / seconds, setpoint - rules.below, setpoint + rules.above
-        colour = BEFORE if title == "before" else AFTER
+        colour = BEFORE if name != names[-1] else AFTER
         axes.fill_between(at, low, high, color=IN_SPEC, linewidth=0)
         axes.fill_between(at, np.clip(outlet, low, high), outlet, color=OFF_SPEC, linewidth=0)
         axes.plot(at, outlet, color=colour, linewidth=1.0)

@@ -1,7 +1,7 @@
 """The check of a tuning beside its baselines, on seeds that it was not tuned on."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +11,14 @@ from drumloop.analysis.quality import BatchRules
 from drumloop.comparison.outcomes import Outcome, run_scenarios
 from drumloop.control.controller import Controller
 from drumloop.control.pid import PidSettings
+from drumloop.errors import InputError
 from drumloop.simulation.plant import Plant
 from drumloop.simulation.scenario import Scenario
 from drumloop.simulation.settling import settled
 from drumloop.tuning.knobs import with_values
 from drumloop.tuning.limits import BOX_MS, Limits, Robustness
-from drumloop.tuning.present import Benefit, least_saving
-from drumloop.tuning.result import CHECK_SEEDS, PRESENT, SEARCHED, SHOWN, TUNED, Candidate, Tuning, score_ratio
+from drumloop.tuning.present import WORTH_RETUNING, Benefit, least_saving
+from drumloop.tuning.result import CHECK_SEEDS, PRESENT, SEARCHED, SHOWN, TUNED, Candidate, Tuning, change, score_ratio
 from drumloop.tuning.rules import by_rules
 from drumloop.tuning.tuner import Tuner
 
@@ -28,12 +29,49 @@ def checked(tuner: Tuner) -> Tuning:
     tuning = _beside_baselines(tuner, {TUNED: found})
     if not tuner.is_running:
         return tuning
-    deciding = [one for one in tuning.outcomes + tuning.other_brands if tuner.decides(one.scenario)]
-    benefit = Benefit(1 - score_ratio(deciding, PRESENT, "iae"), least_saving(tuner, tuner.build(found)))
+    everywhere = tuning.outcomes + tuning.other_brands
+    deciding = [one for one in everywhere if tuner.decides(one.scenario)]
+    steps = [one for one in everywhere if one not in deciding]
+    benefit = Benefit(
+        expected=1 - score_ratio(deciding, PRESENT, "iae"),
+        least=least_saving(tuner, tuner.build(found)),
+        after_steps=1 - score_ratio(steps, PRESENT, "iae") if steps else 0.0,
+    )
     if (tuning.passed and benefit.is_sure) or not _may_stay(tuner, tuning):
         return tuning
-    present = tuner.present.model.settings.model_copy(update={"period": tuner.present.model.period})
-    return _beside_baselines(tuner, {TUNED: present, SEARCHED: found}, benefit)
+    reasons = tuple(_why_kept(tuner, benefit, "travel" in tuning.binding))
+    return _beside_baselines(tuner, {TUNED: _present(tuner), SEARCHED: found}, reasons)
+
+
+def left_alone(tuner: Tuner, doubt: str) -> Tuning:
+    """The user's present settings, where the model is too doubtful to search on."""
+    tuning = _beside_baselines(tuner, {TUNED: _present(tuner)}, ("Keep the present settings.", doubt))
+    if not _may_stay(tuner, tuning):
+        raise InputError(doubt)
+    return tuning
+
+
+def _present(tuner: Tuner) -> Any:
+    model = tuner.present.model
+    return model.settings.model_copy(update={"period": model.period})
+
+
+def _why_kept(tuner: Tuner, benefit: Benefit, is_held_by_travel: bool) -> Iterator[str]:
+    where = " under the plant's own disturbances" if tuner.by_production else ""
+    if benefit.expected < WORTH_RETUNING:
+        yield f"Keep the present settings: retuning gains under {WORTH_RETUNING:.0%}{where}."
+    else:
+        yield "Keep the present settings: no others are surely better."
+    found = f"With the best that the search found, the IAE is {change(1 - benefit.expected)} on the plant file"
+    if benefit.least is not None:
+        found += f", and at worst {change(1 - benefit.least)} within the model's uncertainty"
+    yield f"{found}."
+    if is_held_by_travel:
+        yield "The limit on travel held the search back. A higher --travel may gain more."
+    if tuner.by_production:
+        yield "To tune for steps in the load instead, give --scenario load-step."
+        if tuner.plant.signals and not tuner.present.signals:
+            yield "Feedforward may gain more than any retuning: compare with pid-ff."
 
 
 def _may_stay(tuner: Tuner, tuning: Tuning) -> bool:
@@ -45,9 +83,9 @@ def _may_stay(tuner: Tuner, tuning: Tuning) -> bool:
     )
 
 
-def _beside_baselines(tuner: Tuner, own: dict[str, Any], forgone: Benefit | None = None) -> Tuning:
+def _beside_baselines(tuner: Tuner, own: dict[str, Any], why_kept: tuple[str, ...] = ()) -> Tuning:
     plant, limits = tuner.plant, tuner.limits
-    settings, finds = own[TUNED], [] if forgone else tuner.tuned[1]
+    settings, finds = own[TUNED], [] if why_kept else tuner.tuned[1]
     named = {**own, PRESENT: tuner.present.model.settings, **_baselines(tuner, settings)}
     controllers = {name: tuner.build(one.model_copy(update={"name": name})) for name, one in named.items()}
     tuned, first = controllers[TUNED], next(iter(plant.brands))
@@ -71,7 +109,7 @@ def _beside_baselines(tuner: Tuner, own: dict[str, Any], forgone: Benefit | None
     ms, box_ms = candidates[TUNED].ms, max(one.ms for one in box_margins.values())
     binds = {"ms": ms > 0.99 * limits.ms, "travel": travel.share > 0.8}
     binds["box"] = box_ms > 0.9 * BOX_MS
-    strain = 0.0 if forgone else robustness.strain(tuned, "intervals")
+    strain = 0.0 if why_kept else robustness.strain(tuned, "intervals")
     binds["intervals"] = strain > 0.99
     noise_price = max((one.noise_price for one in finds), default=1.0)
     binds["noise"] = noise_price > 1
@@ -99,9 +137,9 @@ def _beside_baselines(tuner: Tuner, own: dict[str, Any], forgone: Benefit | None
         calm_travel=max((one.calm_travel for one in finds if one.calm_travel), default=None),
         is_running=tuner.is_running,
         by_production=tuner.by_production,
-        forgone=forgone,
+        why_kept=why_kept,
         outside_limits=frozenset(outside),
-        binding=tuple(name for name in binds if binds[name] and not forgone),
+        binding=tuple(name for name in binds if binds[name] and not why_kept),
         problem=_problem(limits, ms, box_ms, strain, travel),
         candidates=candidates,
         outcomes=outcomes,

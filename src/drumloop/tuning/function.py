@@ -21,7 +21,7 @@ from drumloop.runs.commissioning import PredictorSource, build_controllers
 from drumloop.simulation.plant import Plant, load_plant
 from drumloop.storage import PathLike, check_outputs
 from drumloop.threads import one_thread
-from drumloop.tuning.checking import checked
+from drumloop.tuning.checking import checked, left_alone
 from drumloop.tuning.curves import curves_of
 from drumloop.tuning.limits import Limits
 from drumloop.tuning.present import no_stricter_than
@@ -87,7 +87,9 @@ def tune(
         )
     limits = _limits(loaded, settings.ms if ms is None else ms, travel, robust, gain_range, delay_range)
     limits = replace(limits, trust=Trust.of(loaded, predictor))
-    _require_known(limits)
+    doubt = _doubt(limits)
+    if doubt and not _is_users_own(settings):
+        raise InputError(doubt)
     is_quick = _may_be_quick(settings, loaded, limits)
     if is_quick and settings.period is None and not settings.uses_network:
         settings = settings.model_copy(update={"period": _quick_period(loaded)})
@@ -102,7 +104,7 @@ def tune(
     keeps_quick = is_quick and not (limits.travel or limits.travel_factor or listed(scenarios))
     by_production = has_own_disturbances(loaded) and not listed(scenarios)
     tuner = Tuner(loaded, present, fitted, limits, schedule, pi_only, keeps_quick, is_running, by_production)
-    tuning = checked(tuner)
+    tuning = left_alone(tuner, doubt) if doubt else checked(tuner)
     if out is not None and tuning.passed:
         _write(out, tuning, plant)
     if report is not None:
@@ -138,21 +140,22 @@ def _limits(
     return Limits(float(ms), travel, robust, gains, delays and (min(delays), max(delays)))
 
 
-def _require_known(limits: Limits) -> None:
-    """No gains are safe for a path of unknown sign, or with a delay that may be any length."""
+def _doubt(limits: Limits) -> str | None:
+    """No new gains are safe for a path of unknown sign, or with a delay that may be any length."""
     mend = "Log the step test that `drumloop identify` advises, and identify again. Or give what you know as"
     for brand, one in limits.trust.brands.items():
         whose, intervals = f"The model of brand {brand} is {one.evidence.verdict}", one.evidence.intervals
         if limits.gain is None and one.gain_share >= 1:
-            raise InputError(
+            return (
                 f"{whose}: its gain is {one.path.gain:.3g} ± {intervals.gain:.3g}, so even the sign is unknown and no "
                 f"tuning is safe. {mend} --gain-range."
             )
         if limits.delay is None and intervals.delay > one.seconds("delay"):
-            raise InputError(
+            return (
                 f"{whose}: its delay is {one.path.delay:.3g} ± {intervals.delay:.3g} s, which is too uncertain to "
                 f"tune for. {mend} --delay-range."
             )
+    return None
 
 
 def _is_users_own(settings: Any) -> bool:

@@ -20,6 +20,7 @@ from drumloop.tuning.tuner import Tuner
 WORTH_RETUNING = 0.05  # a smaller gain is within what an identified model gets wrong
 SOUND_MS = 2.0  # a loop that is livelier on the model is no standard to go by
 TOLERATED_LOSS = 0.01  # at a corner of the intervals
+SLUGGISH = 0.75  # settings that lose this share to others after a step leave offsets standing, which production hides
 CORNER_SEEDS = 6
 
 
@@ -39,11 +40,14 @@ class Benefit(NamedTuple):
 
     expected: float  # on the plant file
     least: float | None  # for the worst brand, at the worst corner of an identified model's widened intervals
+    after_steps: float  # on the plant file, in the scenarios that do not decide
 
     @property
     def is_sure(self) -> bool:
         if self.least is None:
             return self.expected > 0
+        if self.after_steps >= SLUGGISH:
+            return self.expected > 0 and self.least >= -WORTH_RETUNING
         return self.expected >= WORTH_RETUNING and self.least >= -TOLERATED_LOSS
 
 

@@ -14,7 +14,7 @@ from drumloop.results import Figure, Result, Summary, TextTable
 from drumloop.simulation.plant import Plant
 from drumloop.tuning.knobs import PER_BRAND
 from drumloop.tuning.limits import WIDENING, Limits
-from drumloop.tuning.present import WORTH_RETUNING, Benefit
+from drumloop.tuning.present import WORTH_RETUNING
 
 CHECK_SEEDS = 20
 TUNED, PRESENT = "tuned", "present"
@@ -59,7 +59,7 @@ class Tuning(Result):
     calm_travel: float | None  # that of settings with a clearly lower IAE in the probe's noise, but a higher peak
     is_running: bool  # whether the present settings are the user's own
     by_production: bool  # whether the plant's own disturbances decide, and not the made-up steps
-    forgone: Benefit | None  # where the present settings are kept: what the search's best would save
+    why_kept: tuple[str, ...]  # sentences, where the present settings are kept
     outside_limits: frozenset[str]  # the candidates that break one
     binding: tuple[str, ...]  # the limits that hold the result back: "ms", "travel", "box", "intervals", "noise"
     problem: str | None  # which limit could not be met, if any
@@ -86,7 +86,7 @@ class Tuning(Result):
     @property
     def kept(self) -> bool:
         """Whether `settings` are the present ones, since no others were surely better."""
-        return self.forgone is not None
+        return bool(self.why_kept)
 
     def _table(self) -> Any:
         """A row per candidate and scenario."""
@@ -151,7 +151,7 @@ class Tuning(Result):
         nominal, box = worst(self.margins.values()), worst(self.box_margins.values())
         where = "over the box" if self.limits.robust else "on the plant file"
         lines = [
-            *(self._why_kept(self.forgone) if self.forgone else self._against_present()),
+            *(self.why_kept or self._against_present()),
             f"Ms {where} is {self.ms:.2f} at a period of {self.period:g} s; the limit is {self.limits.ms:g}.",
             f"Least margins: gain {nominal.gain:.2f}, phase {nominal.phase:.0f} degrees, delay {nominal.delay:.3g} s.",
             f"Over {self._box()} it " + (f"is stable, with Ms at most {box.ms:.2f}." if box.stable else "is UNSTABLE."),
@@ -202,22 +202,6 @@ class Tuning(Result):
         if steps := [one for one in everywhere if one not in deciding]:
             yield f"After made-up steps, {_changes(steps, PRESENT)}."
 
-    def _why_kept(self, forgone: Benefit) -> Iterator[str]:
-        where = " under the plant's own disturbances" * self.by_production
-        if forgone.expected < WORTH_RETUNING:
-            reason = f"retuning gains under {WORTH_RETUNING:.0%}{where}"
-        else:
-            reason = "no others are surely better"
-        yield f"Keep the present settings: {reason}."
-        found = f"With the best that the search found, the IAE is {_change(1 - forgone.expected)} on the plant file"
-        if forgone.least is not None:
-            found += f", and at worst {_change(1 - forgone.least)} within the model's uncertainty"
-        yield f"{found}."
-        if self.by_production:
-            yield "To tune for steps in the load instead, give --scenario load-step."
-            if self.plant.signals and not self.settings.reads_disturbances:
-                yield "Feedforward may gain more than any retuning: compare with pid-ff."
-
     def _over_intervals(self, brand: str) -> str:
         verdict = self.limits.trust.brands[brand].evidence.verdict
         whose = f"brand {brand}" if len(self.brands) > 1 else "the model"
@@ -243,13 +227,13 @@ def score_ratio(outcomes: Sequence[Outcome], name: str, score: str) -> float:
 
 def _changes(outcomes: Sequence[Outcome], name: str) -> str:
     """A spread says little of a step."""
-    iae, spread, travel = (_change(score_ratio(outcomes, name, score)) for score in ("iae", "std", "travel"))
+    iae, spread, travel = (change(score_ratio(outcomes, name, score)) for score in ("iae", "std", "travel"))
     if all(one.scenario.wander for one in outcomes):
         return f"the IAE is {iae}, the spread {spread} and the travel {travel}"
     return f"the IAE is {iae} and the travel {travel}"
 
 
-def _change(ratio: float) -> str:
+def change(ratio: float) -> str:
     if abs(ratio - 1) < 0.005:
         return "the same"
     if ratio >= 2:
