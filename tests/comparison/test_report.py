@@ -11,6 +11,8 @@ from drumloop.comparison.limits import Limit
 from drumloop.comparison.text import limit_value, sentences
 from drumloop.config.files import bundled_names
 from drumloop.pages.words import catalogue, percent
+from drumloop.runs.commissioning import commissioned
+from drumloop.simulation.plant import load_plant
 from drumloop.simulation.scenario import load_scenario
 
 SLUGGISH = {"kind": "pid", "name": "today", "kp": 1.0, "ti": 60.0}
@@ -48,7 +50,70 @@ def test_the_verdict_names_the_winner_where_it_loses_and_what_drift_costs():
 
 def test_equals_are_not_ranked():
     result = compared("pid", {"based_on": "pid", "name": "twin"})
-    assert sentences(result)[0] == "Use pid or twin: they are too close to call."
+    assert sentences(result)[0] == "Use pid."
+    assert "pid is too close to call against twin." in sentences(result)[2]
+
+
+def signed_off(folder):
+    return Page(folder).text.partition("Sign-off")[2].partition("Candidate")[2].split()[0].rstrip(":")
+
+
+def test_the_verdict_and_the_sign_off_name_the_simplest_of_equals(tmp_path):
+    plant = {"kind": "fopdt", "gain": 0.1, "time_constant": 60.0, "delay": 30.0}  # nothing to feed forward
+    gains = {"kp": 8.0, "ti": 60.0}
+    result = compared({"kind": "pid-ff", **gains, "kp": 8.1}, {"kind": "pid", **gains}, plant=plant, out=tmp_path)
+    assert result.results[0]["iae"] < result.results[1]["iae"]
+    assert sentences(result)[0] == "Use pid." and signed_off(tmp_path) == result.recommended == "pid"
+
+
+def test_an_old_controller_that_is_to_stay_is_the_one_signed_off(tmp_path):
+    result = compared(SLUGGISH | {"name": "new"}, old="pid", out=tmp_path)
+    assert sentences(result)[0].startswith("Keep pid") and signed_off(tmp_path) == result.recommended == "pid"
+    assert "After:" not in Page(tmp_path).text
+
+
+def test_each_brand_gets_the_figures_of_a_run_on_that_brand(tmp_path):
+    result = compared("pid", scenarios=["load-step", "production-hour"], seeds=2, out=tmp_path)
+    on_b = compared("pid", scenarios={"based_on": "production-hour", "name": "production-hour", "brand": "B"}, seeds=2)
+    assert [row["brand"] for row in result.results] == ["A", "A"]
+    assert result.brands["A"] == result.results[1:] and result.brands["B"] == on_b.results
+    assert list(result.to_dict()["brands"]) == ["A", "B", "C"] and not on_b.brands["A"]
+    assert [row["brand"] for row in csv.DictReader((tmp_path / "brands.csv").read_text().splitlines())] == list("ABC")
+
+
+def test_a_limit_that_only_the_first_brand_meets_fails():
+    bound = 1.01 * compared("pid").results[0]["iae"]
+    result = compared("pid", limits={"iae": bound})
+    [finding] = result.findings
+    assert (result.passed, finding.brand, finding.value) == (False, "B", result.brands["B"][0]["iae"])
+    assert "production-hour on brand B" in sentences(result)[1]
+
+
+def test_a_controller_that_is_worse_than_the_old_one_on_one_brand_is_not_recommended():
+    old = {"kind": "pid", "name": "today", "kp": 1.5, "ti": 40.0}
+    result = compared({"kind": "pid", "brands": {"C": {"kp": 0.1, "ti": 200.0}}}, old=old, seeds=20)
+    assert result.verdict.lead_over("today").is_clear
+    assert (result.recommended, result.verdict.worse_than_old) == ("today", ("C",))
+
+
+def test_an_elman_controller_without_a_network_gives_way_to_its_linear_double():
+    linear = commissioned(load_plant("drum"), with_network=False)
+    slower = {"kind": "pid-ff", "smoothing": 20.0}
+    result = compared(slower, "elman-ff", predictor=linear)
+    assert result.results[1]["iae"] < result.results[0]["iae"]
+    assert sentences(result)[0] == "Use pid-ff." and result.to_dict()["without_network"] == ["elman-ff"]
+    assert "it amounts to pid-ff" in " ".join(sentences(compared("pid", "elman-ff", predictor=linear)))
+
+
+def test_the_report_opens_with_each_brands_kilograms_and_no_jargon(tmp_path):
+    result = compared("pid-ff", scenarios=["production-hour", "batch"], seeds=2, old=SLUGGISH, out=tmp_path)
+    opening = Page(tmp_path).text.partition("Why")[0]
+    assert "Before: today" in opening and "After: pid-ff" in opening
+    assert not re.search(r"IAE|\bMs\b|seed", opening)
+    for rows in result.brand_quality.values():
+        old, new = rows[2:]
+        assert f"{old['off_spec_mass']:.0f} → {new['off_spec_mass']:.0f}" in opening
+        assert f"{old['cpk']:.2f} → {new['cpk']:.2f}" in opening
 
 
 def test_a_leads_interval_agrees_with_a_bootstrap():
@@ -180,7 +245,7 @@ def test_the_shortest_plant_with_a_negative_gain_gets_a_whole_offline_report(tmp
     plant = {"kind": "fopdt", "gain": -250.0, "time_constant": 0.4, "delay": 0.9}
     result = drumloop.compare(plant=plant, controllers=["pid", "linear-mpc"], seeds=2, out=tmp_path)
     page = Page(tmp_path)
-    assert page.tags.count("svg") == len(result.outcomes)
+    assert page.tags.count("svg") == len(result.outcomes) + 1
     assert all(word in page.text for word in ("flow-break", "Approved by", result.fingerprint, "simulated"))
     assert not re.search(r"\bnan\b|\de[+-]\d", page.text)
     assert not re.search(r'(src|href)="(?!#|data:)', (tmp_path / "report.html").read_text(encoding="utf-8"))

@@ -114,6 +114,14 @@ def test_gains_that_noise_would_drive_into_the_valves_limits_are_not_given():
     assert tuning.passed and tuned < 1.05 * present and tuned < simc / 5
 
 
+def test_a_noisy_heater_gets_quick_gains_where_they_lower_the_peak_and_is_told_the_price():
+    heater = {"kind": "fopdt", "gain": 100.0, "time_constant": 380.0, "second_time_constant": 12.0, "delay": 6.0}
+    plant = heater | SAMPLED | {"valve": {"high": 1.0}, "outlet": {"noise": 0.23}}
+    tuning, true = drumloop.tune(plant), TrueLoop(heater)
+    assert true.iae(*tuning.values.values()) < 1.2 * true.least_iae((0.3, 35, 9))
+    assert f"--travel {tuning.calm_travel:.3g}" in " ".join(tuning.sentences())
+
+
 def test_a_limit_on_travel_can_calm_two_lags_as_far_as_a_pi():
     plant = TWO_LAGS | SAMPLED | {"outlet": {"noise": 0.05}}
     travel = 1.1 * drumloop.tune(plant, pi=True).candidates["tuned"].travel["load-step"]

@@ -93,6 +93,16 @@ def test_one_set_of_gains_stays_one_set_and_keeps_the_limit_on_every_brand():
     assert tuning.candidates["tuned"].iae["load-step"] < 0.6 * tuning.candidates["present"].iae["load-step"]
 
 
+def test_the_reading_filter_is_kept_and_counts_in_ms():
+    plant = {"kind": "fopdt", "gain": 0.7, "time_constant": 20.0, "delay": 35.0, "sample_time": 1.0}
+    present = {"kind": "pid", "kp": 0.25, "ti": 50.0, "reading_filter": 15.0, "period": 1.0}
+    tuning = drumloop.tune(plant, present, pi=True)
+    angle, pole = np.geomspace(1e-4 / 55, np.pi, 4000), np.exp(-1 / 15)
+    filtered = loop(tuning.values, 1.0, 0.7, 20, 35) * (1 - pole) / (1 - pole * np.exp(-1j * angle))
+    assert tuning.settings.reading_filter == tuning.to_dict()["reading_filter"] == 15
+    assert 1.55 < 1 / np.abs(1 + filtered).min() <= 1.6
+
+
 def test_robust_holds_ms_over_the_whole_box():
     tuning = drumloop.tune(robust=True)
     assert 1.5 < ms_over_drum_box(tuning.values, tuning.period) <= 1.6
@@ -114,9 +124,10 @@ def test_kf_lands_near_the_inverse_of_the_gain(tmp_path):
     assert all(text in page for text in (">Kf<", ">limit on Ms<", ">stable over the box<", ">imaginary<"))
 
 
-def test_a_feedforward_limit_that_holds_the_valve_back_is_raised():
+def test_a_feedforward_limit_is_never_widened_unasked():
     big = {"duration": 700.0, "events": [{"kind": "step", "signal": "inlet_moist", "at": 50.0, "size": 4.5}]}
-    assert drumloop.tune("fopdt", "pid-ff", big).limit > 30
+    assert drumloop.tune("fopdt", "pid-ff", big).limit == 30
+    assert drumloop.tune("fopdt", {"kind": "pid-ff", "limit": 60.0}, big).limit > 30
 
 
 @pytest.mark.parametrize("kind", ["smith", "linear-mpc"])

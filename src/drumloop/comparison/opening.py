@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from markupsafe import Markup
 
-from drumloop.comparison.outcomes import Outcome
+from drumloop.comparison.outcomes import Outcome, is_production
 from drumloop.comparison.tables import Cell, Table
 from drumloop.comparison.verdict import deciding
 from drumloop.models.recipe import OUTLET
 from drumloop.pages.page import COLOURS, Plot, plot_style, svg
 from drumloop.pages.words import Words, decimals, number, percent
-from drumloop.simulation.scenario import Stop
+from drumloop.simulation.scenario import BrandChange, Stop
 
 if TYPE_CHECKING:
     from drumloop.comparison.result import Comparison
@@ -35,7 +35,7 @@ def opening(comparison: Comparison, say: Words) -> Opening:
     names = [before, after] if before else [after]
     first, rules = outcomes[0], comparison.rules
     caption = [say("opening.caption", scenario=first.scenario.name, below=rules.below, above=rules.above)]
-    if len(comparison.plant.brands) > 1:
+    if len(comparison.plant.brands) > 1 and not first.has(BrandChange):
         caption.append(say("opening.brand", brand=first.brand))
     if before and not comparison.old:
         caption.append(say("opening.stand_in", name=before))
@@ -54,7 +54,7 @@ def _shown(comparison: Comparison) -> list[Outcome]:
 
 def _is_whole_batch(outcome: Outcome) -> bool:
     starts_empty = any(isinstance(event, Stop) and event.at == 0 for event in outcome.scenario.events)
-    return starts_empty and outcome.scenario.wander
+    return starts_empty and is_production(outcome.scenario)
 
 
 def _before(comparison: Comparison) -> str | None:
@@ -77,8 +77,8 @@ def _per_brand(outcomes: list[Outcome], names: list[str], say: Words) -> Table:
             columns["cpk"] = [number(one.cpk, 2) for one in each]
         return columns
 
-    rows = {one.brand: row(one) for one in outcomes}
-    headings = [say(f"opening.column_{key}") for key in ("brand", *rows[outcomes[0].brand])]
+    rows = {say("opening.several") if one.has(BrandChange) else one.brand: row(one) for one in outcomes}
+    headings = [say(f"opening.column_{key}") for key in ("brand", *row(outcomes[0]))]
     cells = {brand: [Cell(" → ".join(texts)) for texts in columns.values()] for brand, columns in rows.items()}
     return Table(headings, {"": cells})
 

@@ -12,7 +12,15 @@ from drumloop.control.build import load_controller
 from drumloop.control.gains import Gains
 from drumloop.deployment.blocks import BLOCKS, Block, Wiring, block_name, values_of
 from drumloop.deployment.check import check, gains_of, nearest_period
-from drumloop.deployment.notes import forced_changes, plant_note, scope_notes, span_note, travel_notes, wiring_notes
+from drumloop.deployment.notes import (
+    filter_change_notes,
+    forced_changes,
+    plant_note,
+    scope_notes,
+    span_note,
+    travel_notes,
+    wiring_notes,
+)
 from drumloop.deployment.old_values import change_notes, completed, law_of, old_notes, read_values
 from drumloop.deployment.options import BlockOptions, check_agreement, check_options
 from drumloop.deployment.result import PlcValues, Shown
@@ -102,6 +110,7 @@ def _to_block(
         values = {brand: own | kept for brand, own in values.items()}
     elif old is not None:
         before = _old_values(asked, old, wiring.cycle, plant, predictor)
+        notes += filter_change_notes(load_controller(old), pid)
     whole = {brand: completed(block, own, values[brand]) for brand, own in before.items() if brand in values}
     old_laws = {brand: law_of(block, own, wiring) for brand, own in whole.items()}
     checked = check(plant, built, laws, old_laws) if built and plant else None

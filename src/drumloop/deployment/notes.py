@@ -35,6 +35,16 @@ def scope_notes(settings: ControllerSettings, block: Block) -> Iterator[str]:
         yield f"Its Kf, {settings.kf:g} valve units per unit of predicted error{limit}, has no place in the block."
 
 
+def filter_change_notes(old: ControllerSettings, new: ControllerSettings) -> Iterator[str]:
+    before, after = (getattr(one, "reading_filter", 0.0) for one in (old, new))
+    if before != after:
+        change = f"Set that lag to {after:g} s" if after else "Take that lag out"
+        yield (
+            f"The old controller's reading_filter is {before:g} s. {change} when you type the new values in, and "
+            "restore it for a rollback. The old values are simulated after that change."
+        )
+
+
 def plant_note(plant: Plant | None) -> str:
     """For gains whose plant was not named."""
     if plant is None:

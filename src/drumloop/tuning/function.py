@@ -94,7 +94,10 @@ def tune(
     if is_quick and settings.period is None and not settings.uses_network:
         settings = settings.model_copy(update={"period": _quick_period(loaded)})
     schedule = _is_schedule(loaded, settings, per_brand, robust)
-    fitted = scenarios_of(loaded, settings, listed(scenarios))
+    # A default design on a plant that was written by hand is a textbook problem, which a step in the load states.
+    is_real = bool(limits.trust.brands) or _is_users_own(settings)
+    by_production = is_real and has_own_disturbances(loaded) and not listed(scenarios)
+    fitted = scenarios_of(loaded, settings, listed(scenarios), by_production)
     [present] = build_controllers(loaded, [settings], predictor)
     is_running = _is_users_own(settings) and all(map(np.any, present.feedback))
     if is_running:
@@ -102,7 +105,6 @@ def tune(
         limits = replace(limits, travel_factor=TRAVEL_FACTOR if travel is None else None)
     pi_only = pi or not getattr(settings, "has_derivative", True)
     keeps_quick = is_quick and not (limits.travel or limits.travel_factor or listed(scenarios))
-    by_production = has_own_disturbances(loaded) and not listed(scenarios)
     tuner = Tuner(loaded, present, fitted, limits, schedule, pi_only, keeps_quick, is_running, by_production)
     tuning = left_alone(tuner, doubt) if doubt else checked(tuner)
     if out is not None and tuning.passed:

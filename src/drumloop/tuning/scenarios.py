@@ -20,12 +20,14 @@ def has_own_disturbances(plant: Plant) -> bool:
     return math.hypot(plant.load.spread or 0.0, *effects) >= LEAST_DISTURBANCE * plant.upset
 
 
-def scenarios_of(plant: Plant, settings: ControllerSettings, chosen: Sequence[Source]) -> list[Scenario]:
+def scenarios_of(
+    plant: Plant, settings: ControllerSettings, chosen: Sequence[Source], by_production: bool
+) -> list[Scenario]:
     """Those that were chosen, or else those that suit the controller, fitted to the plant."""
     if chosen:
         fitted = [one.fitted_to(plant) for one in named_apart(map(load_scenario, chosen))]
     else:
-        suited = map(load_scenario, _suited(plant, settings))
+        suited = map(load_scenario, _suited(plant, settings, by_production))
         fitted = [_shortened(one.fitted_to(plant), plant) for one in suited if not one.lacks(plant)]
     if (samples := sum(one.samples(plant) for one in fitted)) > MOST_SAMPLES:
         raise InputError(
@@ -35,11 +37,11 @@ def scenarios_of(plant: Plant, settings: ControllerSettings, chosen: Sequence[So
     return fitted
 
 
-def _suited(plant: Plant, settings: ControllerSettings) -> list[str]:
+def _suited(plant: Plant, settings: ControllerSettings, by_production: bool) -> list[str]:
     names = ["load-step", "setpoint-step"] if settings.reads_disturbances else ["load-step"]
     if settings.reads_disturbances and plant.signals:
         return [*names, "production-hour", "flow-swings"]
-    return [*names, "production-hour"] if has_own_disturbances(plant) else names
+    return [*names, "production-hour"] if by_production else names
 
 
 def _shortened(scenario: Scenario, plant: Plant) -> Scenario:

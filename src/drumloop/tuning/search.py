@@ -28,14 +28,17 @@ TRIALS_PER_KNOB = 40
 
 
 class Trials:
-    """Each scenario on a few seeds, drawn once."""
+    """Each scenario on a few seeds, drawn once. One that comes on several brands shares its seeds out among them."""
 
     def __init__(self, plant: Plant, scenarios: Sequence[Scenario], first_seed: int, seeds: int | None = None) -> None:
         self.scenarios = scenarios
         self._conditions = []
-        for one in scenarios:
-            count = seeds or min(max(SAMPLES_PER_SCENARIO // one.samples(plant), FEWEST_SEEDS), MOST_SEEDS)
-            self._conditions.append([Conditions(plant, one, one.seed + first_seed + index) for index in range(count)])
+        names = [one.name for one in scenarios]
+        for place, one in enumerate(scenarios):
+            usual = min(max(SAMPLES_PER_SCENARIO // one.samples(plant), FEWEST_SEEDS), MOST_SEEDS)
+            count = seeds or math.ceil(usual / names.count(one.name))
+            first = one.seed + first_seed + count * names[:place].count(one.name)
+            self._conditions.append([Conditions(plant, one, first + index) for index in range(count)])
         self._floors = 1e-6 * np.array([plant.band * plant.sample_time, plant.recipe.span, plant.band])
 
     def drop_repeats(self, controller: Controller) -> None:
