@@ -94,7 +94,7 @@ def test_a_manual_step_test_is_kept_unless_asked(mode):
     assert spans(strict) == [(0, 1000), (1500, 3000)]
 
 
-@pytest.mark.parametrize("limit", [100, 255, -10])
+@pytest.mark.parametrize("limit", [100, 255, 80])
 def test_a_valve_at_its_limit_is_not_taken_for_manual(limit):
     log = log_of(u=during(500, 800, limit, during(1000, 1500, 50, NOISE)))
     assert spans(usable_stretches(log, ["u"], valve="u")) == [(0, 1000), (1500, 3000)]

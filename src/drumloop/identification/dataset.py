@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from drumloop.arrays import Floats
-from drumloop.identification.paths import PathFit, fit_first_order
+from drumloop.identification.path_fit import PathFit
+from drumloop.identification.paths import fit_first_order
 from drumloop.identification.rows import NOISE_ORDER, Rows, Stretch
 from drumloop.identification.statistics import describe_signal, fit_backup
 from drumloop.models.path import ProcessPath

@@ -14,7 +14,7 @@ from drumloop.identification.brand_fit import BrandFit, loop_kind, model_kind
 from drumloop.identification.dataset import describe, samples_per_period
 from drumloop.identification.excitation import lagged_columns, regress, thinned
 from drumloop.identification.judging import identify_log
-from drumloop.identification.paths import PathFit
+from drumloop.identification.path_fit import PathFit
 from drumloop.identification.preparing import Prepared
 from drumloop.identification.rows import Rows
 from drumloop.logs.split import Split, groups_of, split_by_group, split_in_time
