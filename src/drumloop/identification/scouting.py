@@ -72,6 +72,5 @@ def is_open(dataset: Dataset, brand: str, samples: int) -> bool:
     evidence = (feedback_evidence(rows, fit.residual, block) for block in (1, 3, 9))
     # Feedback moves a valve at every sample. One that is held may also drive a process that is far from linear.
     is_held = np.mean(np.diff(rows.inputs[0]) == 0) > 0.4
-    return missed < (0.7 if is_held else 0.4) and not any(
-        sigmas > certain or (sigmas > 4 and share > telling) for sigmas, share in evidence
-    )
+    answers = any(sigmas > certain or (sigmas > 4 and share > telling) for sigmas, share in evidence)
+    return missed < (0.7 if is_held else 0.4) and not answers

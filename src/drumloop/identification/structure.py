@@ -1,6 +1,6 @@
 """Which kind of path the data support: the simplest one, unless a richer one is clearly more likely."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -134,4 +134,4 @@ def in_order(solution: Solution) -> Solution:
         paths = paths_of(parameters)
         lags = np.ix_(np.flatnonzero(problem.two_stage), np.array([QUICK_LAG, SLOW_LAG]))
         paths[lags] = np.sort(paths[lags], axis=1)
-    return replace(solution, parameters=parameters)
+    return solution if (parameters == solution.parameters).all() else problem.at(parameters, solution.noise)
