@@ -4,8 +4,10 @@ from pathlib import Path
 
 import typer
 
+from drumloop.cli.assessment import OWN_COLUMNS
 from drumloop.cli.declaring import Option, argument, declare, switch
-from drumloop.cli.options import PLANT, PREDICTOR, REPORT, SEED, Pair, named_values, pairs
+from drumloop.cli.learning import COLUMNS
+from drumloop.cli.options import PLANT, PREDICTOR, READING, REPORT, SEED, Pair, named_values, pairs
 
 commands = typer.Typer()
 
@@ -33,6 +35,8 @@ declare(
     batch=named_values("--batch", "Repeatable batch rules: below, above, threshold, head, tail, every."),
     runs=Option(int, "N", "Mismatched plants, for robustness. Default: as many as seeds."),
     lang=Option(str, "en|zh", "The report's language. Default: en."),
+    log=Option(list[Path], "LOG", "Replay this recorded day under each controller, in place of scenarios. Repeatable."),
+    **{key: one for key, one in (COLUMNS | OWN_COLUMNS | READING).items() if key not in ("plant", "batch")},
 )
 declare(
     commands,
@@ -59,7 +63,7 @@ declare(
     controller=Option(str, "C", "A bundled controller or a file. Default: pid."),
     scenarios=Option(list[str], "S", "Repeatable. Default: what suits the controller.", "--scenario"),
     ms=Option(float, "X", "The limit on Ms. Default: the file's, or 1.6."),
-    travel=Option(float, "X", "The limit on any scenario's valve travel."),
+    travel=Option(float, "X", "The limit on any scenario's valve travel, or inf. Default: 3 times your gains'."),
     robust=switch("Hold Ms over the whole box of gain and delay."),
     gain_range=Option(Pair, "LOW HIGH", "The box's gains. Default: 0.08 0.12 on the drum, else 20% or the interval."),
     delay_range=Option(Pair, "LOW HIGH", "The box's delays. Default: 25 45 on the drum, else 30% or the interval."),

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from drumloop.analysis.quality import BatchRules
 from drumloop.analysis.trust import Trust
 from drumloop.comparison.limits import read_limits
-from drumloop.comparison.outcomes import run_scenarios
+from drumloop.comparison.outcomes import on_other_brands, run_scenarios
 from drumloop.comparison.result import Comparison
 from drumloop.config.load import Source, listed, named_apart
 from drumloop.control.build import DEFAULT_CONTROLLERS, load_controller
@@ -19,6 +19,10 @@ from drumloop.runs.commissioning import PredictorSource, build_controllers
 from drumloop.simulation.plant import Plant, load_plant
 from drumloop.simulation.scenario import default_scenarios, load_scenario
 from drumloop.storage import PathLike, check_report_folder
+
+if TYPE_CHECKING:
+    from drumloop.logs.read import Sources
+    from drumloop.whatif.result import WhatIf
 
 MAX_SEEDS = 10_000
 LANGUAGES = ("en", "zh")
@@ -38,9 +42,13 @@ def compare(
     batch: Mapping[str, float | str] | None = None,
     runs: int | None = None,
     lang: str = "en",
+    log: "Sources | None" = None,
     progress: OnProgress | None = None,
-) -> Comparison:
+    **options: Any,
+) -> "Comparison | WhatIf":
     """Simulate each controller through each scenario, and say which to use.
+
+    Production runs on every brand, and the limits and the verdict must hold for each.
 
     Args:
         scenarios: Bundled names, files or dicts. By default every bundled one that the plant can have.
@@ -54,7 +62,9 @@ def compare(
         batch: The plant's rules for a batch, as in `{"head": 90}`.
         runs: The mismatched plants of the robustness study. By default as many as `seeds`.
         lang: `en` or `zh`.
+        log: A recorded day to replay under each controller, in the place of scenarios. It is given as to `assess`.
         progress: Gets each step's label and the share that is done. Returning False cancels.
+        **options: With `log`, those of `LogColumns` and `ReadOptions`. By default as the plant file stored them.
 
     Examples:
         >>> result = drumloop.compare("production-hour", controllers=["pid", "pid-ff"])
@@ -68,6 +78,14 @@ def compare(
     if lang not in LANGUAGES:
         raise InputError(f"--lang must be {' or '.join(LANGUAGES)}.")
     check_report_folder(out)
+    if log is not None or any(one is not None for one in options.values()):
+        from drumloop.whatif.function import require_log, what_if
+
+        log = require_log(log, options, has_scenarios=bool(listed(scenarios) or limits or batch))
+        new, has_old = _contenders(controllers, old), old is not None
+        return what_if(
+            log, plant, predictor, lambda on, model: _build_suited(on, new, model, has_old), has_old, out, lang, options
+        )
     loaded = load_plant(plant)
     wanted = named_apart(map(load_scenario, listed(scenarios))) or default_scenarios()
     skipped = {one.name: reason for one in wanted if (reason := one.lacks(loaded))}
@@ -76,11 +94,12 @@ def compare(
     bounds = read_limits(limits or {}, [one.name for one in fitted], loaded)
     rules = BatchRules.of(loaded, batch)
     built, unsuited = _build_suited(loaded, _contenders(controllers, old), predictor, old is not None)
-    outcomes = run_scenarios(loaded, fitted, built, seeds, rules)
+    again = [each for one in fitted for each in on_other_brands(loaded, one)]
+    everywhere = run_scenarios(loaded, fitted + again, built, seeds, rules)
     old_name = None if old is None else built[0].name
     trust = Trust.of(loaded, predictor)
     comparison = Comparison(
-        loaded, trust, built, outcomes, seeds, rules, skipped, unsuited, bounds, old_name, runs, lang
+        loaded, trust, built, everywhere, seeds, rules, skipped, unsuited, bounds, old_name, runs, lang
     )
     if out is None:
         return comparison
