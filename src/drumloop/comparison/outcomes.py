@@ -16,7 +16,7 @@ from drumloop.simulation.conditions import Conditions
 from drumloop.simulation.loop import run
 from drumloop.simulation.metrics import Scores, score
 from drumloop.simulation.plant import Plant
-from drumloop.simulation.scenario import Scenario
+from drumloop.simulation.scenario import BrandChange, Fault, Scenario
 from drumloop.simulation.settling import settled
 
 FIGURES = (*Scores._fields, *Quality._fields)
@@ -36,6 +36,7 @@ class Outcome:
     """One scenario's runs."""
 
     scenario: Scenario
+    brand: str  # that it starts on
     by_seed: Mapping[str, Floats]  # per controller: [seed, figure]
     excerpt: Excerpt  # of the first seed
 
@@ -53,6 +54,18 @@ class Outcome:
 
     def has(self, *kinds: type) -> bool:
         return any(isinstance(event, kinds) for event in self.scenario.events)
+
+
+def is_production(scenario: Scenario) -> bool:
+    """Whether it is everyday running on one brand, with sound probes."""
+    return scenario.wander and not any(isinstance(event, BrandChange | Fault) for event in scenario.events)
+
+
+def on_other_brands(plant: Plant, scenario: Scenario) -> list[Scenario]:
+    """Production runs on every brand, unless the scenario names its own. As written, it runs on the first."""
+    if scenario.brand or not is_production(scenario):
+        return []
+    return [scenario.model_copy(update={"brand": brand}) for brand in list(plant.brands)[1:]]
 
 
 def run_scenarios(
@@ -74,7 +87,8 @@ def run_scenarios(
                     first = excerpt(runs)
                 advance(written.duration)
             figures.flags.writeable = False
-            outcomes.append(Outcome(scenario, dict(zip(runs, figures, strict=True)), first))
+            brand = scenario.brand or next(iter(plant.brands))
+            outcomes.append(Outcome(scenario, brand, dict(zip(runs, figures, strict=True)), first))
     return tuple(outcomes)
 
 
