@@ -30,10 +30,10 @@ COLUMNS = {
     "mode": "LC1.MIC101.MODE",
 }
 WEEK = """
-import resource, sys, time, drumloop
+import re, sys, time, drumloop
 start = time.process_time()
 drumloop.compare(log=sys.argv[1], plant=sys.argv[2], out=sys.argv[3])
-gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+gigabytes = int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1]) / 2**20
 print(f"{time.process_time() - start:.1f} s of CPU, {gigabytes:.2f} GB")
 """
 
@@ -137,7 +137,7 @@ def undithered(folder):
 def speed(folder):
     """The whole call under the six default controllers, from the export to the page. The first fills the caches."""
     plant = identified(folder, SEEDS[0], 0.8)
-    for batches in (3, 18, 120, 240):
+    for batches in (3, 18, 60, 122):
         hours = len(exported(folder / "week.csv", 200, batches)["moist"]) / 3600
         print(f"{hours:.0f} h at 1 s: ", end="", flush=True)
         subprocess.run([sys.executable, "-c", WEEK, folder / "week.csv", plant, folder / "report"], check=True)
