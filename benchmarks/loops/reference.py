@@ -79,15 +79,21 @@ class TrueLoop:
             numerator, characteristic = self._sensitivity(pid(logs))
             return ms - np.abs(numerator / characteristic)
 
-        # Short strides keep the search from leaping over the ridge in Ms to an unstable loop.
-        best = np.zeros(3)
-        for _ in range(30):
-            bounds = np.transpose([best - 0.3, best + 0.3])
-            found = minimize(cost, best, method="SLSQP", bounds=bounds, constraints={"type": "ineq", "fun": room})
-            is_settled = room(best).min() > -1e-3 and found.fun > cost(best) - 1e-3
-            best = found.x
-            if is_settled:
-                break
-        if self.ms(pid(best)) > ms + 0.01:
+        def descend(best):
+            # Short strides keep the search from leaping over the ridge in Ms to an unstable loop.
+            for _ in range(30):
+                bounds = np.transpose([best - 0.3, best + 0.3])
+                found = minimize(cost, best, method="SLSQP", bounds=bounds, constraints={"type": "ineq", "fun": room})
+                is_settled = room(best).min() > -1e-3 and found.fun > cost(best) - 1e-3
+                best = found.x
+                if is_settled:
+                    break
+            return best
+
+        # One descent can stall on that ridge, so others start from calmer gains beside where it ended.
+        first = descend(np.zeros(3))
+        ends = [first, *(descend(first + nudge) for nudge in np.array([[-0.2, 0.3, 0.2], [-0.2, 0.3, -0.2]]))]
+        within = [one for one in ends if self.ms(pid(one)) <= ms + 0.01]
+        if not within:
             raise RuntimeError(f"No PID with an Ms of {ms:.2f} was found for {self.plant}.")
-        return pid(best)
+        return pid(min(within, key=cost))
