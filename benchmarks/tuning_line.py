@@ -2,6 +2,7 @@
 
 FOLDER holds `rough_line.py`, a simulated drum that shares no code with drumloop. Each model comes from a deadband
 export of nine batches, with a step test or without one. Each tuning then runs six other batches through `Stepper`.
+The rule for sluggish loops was set on the step test of seed 11.
 """
 
 import sys
@@ -21,7 +22,7 @@ BRANDS = {
     "N": {"flow": 4300, "inlet": 14.0, "target": 20.0, "uptake": 0.76, "plug": 58, "lags": (24.0, 22.0), "air": 63.0},
 }
 rough_line.BRANDS |= BRANDS
-SEEDS = (11, 12, 13)
+SEEDS = (11, 12, 13, 14)
 COLUMNS = {
     "input": "LC1.MIC101.OUT",
     "output": "LC1.MIC101.PV",

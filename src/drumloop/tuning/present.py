@@ -19,8 +19,9 @@ from drumloop.tuning.tuner import Tuner
 
 WORTH_RETUNING = 0.05  # a smaller gain is within what an identified model gets wrong
 SOUND_MS = 2.0  # a loop that is livelier on the model is no standard to go by
-TOLERATED_LOSS = 0.01  # at a corner of the intervals
-SLUGGISH = 0.75  # settings that lose this share to others after a step leave offsets standing, which production hides
+TOLERATED_LOSS = 0.01
+# A loop that loses this much after a step leaves offsets standing, and simulated production has none to show that.
+SLUGGISH, SLUGGISH_LOSS = 0.85, 0.1
 CORNER_SEEDS = 6
 
 
@@ -47,7 +48,7 @@ class Benefit(NamedTuple):
         if self.least is None:
             return self.expected > 0
         if self.after_steps >= SLUGGISH:
-            return self.expected > 0 and self.least >= -WORTH_RETUNING
+            return self.expected >= -TOLERATED_LOSS and self.least >= -SLUGGISH_LOSS
         return self.expected >= WORTH_RETUNING and self.least >= -TOLERATED_LOSS
 
 
