@@ -7,7 +7,7 @@ import numpy as np
 
 from drumloop.analysis.quality import BREAK, EMPTY, HEAD, STEADY, TAIL, BatchRules, off_spec_mass, quality
 from drumloop.arrays import Ints
-from drumloop.assessment.production import Production
+from drumloop.production.finding import Production
 
 PHASES = {"head": HEAD, "steady": STEADY, "breaks": BREAK, "tail": TAIL}
 
@@ -39,7 +39,10 @@ class Scorer:
         limit = math.nan if band is None else band
         self._rules = BatchRules(limit, limit, threshold=0.0, head=0.0, tail=0.0, every=made.response * made.log.dt)
 
-    def figures(self, rows: Ints) -> Figures:
+    def by_brand(self) -> dict[str, Figures]:
+        return {name: self.figures(rows) for name, rows in self._made.brand_rows.items()}
+
+    def figures(self, rows: Ints | slice = slice(None)) -> Figures:
         made, rules = self._made, self._rules
         error, steady, phase, masses = self._error[rows], self._steady[rows], made.phase[rows], made.masses[rows]
         found = quality(made.outlet[rows], error, steady, masses, rules, made.response, break_time=0.0)
