@@ -156,8 +156,7 @@ class _Travel(NamedTuple):
 def _busiest(outcomes: Sequence[Outcome], name: str, limits: Limits) -> _Travel:
     """The scenario in which a candidate comes nearest to the limit on travel."""
     own, present = (np.array([one.mean(each).travel for one in outcomes]) for each in (name, PRESENT))
-    most = limits.most_travel(present)
-    shares = np.zeros(len(own)) if most is None else own / np.maximum(most, 1e-300)
+    shares = own / np.maximum(limits.most_travel(present), 1e-300)
     at = int(shares.argmax())
     return _Travel(float(shares[at]), float(own[at]), outcomes[at].scenario.name)
 

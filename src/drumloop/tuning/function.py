@@ -104,7 +104,7 @@ def tune(
         limits = no_stricter_than(present, loaded, limits)
         limits = replace(limits, travel_factor=TRAVEL_FACTOR if travel is None else None)
     pi_only = pi or not getattr(settings, "has_derivative", True)
-    keeps_quick = is_quick and not (limits.travel or limits.travel_factor or listed(scenarios))
+    keeps_quick = is_quick and not (limits.has_travel or listed(scenarios))
     tuner = Tuner(loaded, present, fitted, limits, schedule, pi_only, keeps_quick, is_running, by_production)
     tuning = left_alone(tuner, doubt) if doubt else checked(tuner)
     if out is not None and tuning.passed:

@@ -41,11 +41,15 @@ class Limits:
     travel_factor: float | None = None  # times the present settings' travel, in each scenario
     proven_ms: Mapping[str, float] = field(default_factory=dict)  # the present settings', over a brand's intervals
 
-    def most_travel(self, present: Floats) -> Floats | None:
+    @property
+    def has_travel(self) -> bool:
+        return bool(self.travel or self.travel_factor)
+
+    def most_travel(self, present: Floats) -> Floats:
         """In each scenario, given how far the present settings travel there."""
         if self.travel_factor:
             return self.travel_factor * present
-        return np.full(len(present), self.travel) if self.travel else None
+        return np.full(len(present), self.travel or math.inf)
 
     def box(self, plant: Plant, brand: str) -> Box:
         return Box.around(plant, brand, self.trust.brands.get(brand)).with_ranges(self.gain, self.delay)

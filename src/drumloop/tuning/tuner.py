@@ -81,11 +81,10 @@ class Tuner:
         # The brands share their scenario's weight.
         names = [one.name for one in scenarios]
         weights /= [names.count(name) for name in names]
-        return Search(knobs, trials, weights, self._travel_aim(trials))
+        return Search(knobs, trials, weights, self._travel_aim(trials) if self.limits.has_travel else None)
 
-    def _travel_aim(self, trials: Trials) -> Floats | None:
-        most = self.limits.most_travel(trials.means(self.present)[1])
-        return None if most is None else TRAVEL_AIM * most
+    def _travel_aim(self, trials: Trials) -> Floats:
+        return TRAVEL_AIM * self.limits.most_travel(trials.means(self.present)[1])
 
     @cached_property
     def tuned(self) -> tuple[Any, list[Found]]:
