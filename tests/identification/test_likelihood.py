@@ -94,3 +94,11 @@ def test_the_plot_has_the_residual_and_no_line_across_a_gap(stepped):
     assert axes[1].get_ylabel() == "residual"
     for line in (*axes[0].lines, axes[1].lines[-1], *axes[2].lines):
         assert np.nanmax(np.diff(line.get_xdata())) < 2
+
+
+def test_a_drift_that_matches_a_disturbances_integral_gives_it_no_path(stepped):
+    log, feed = stepped(), np.random.default_rng(0).normal(0, 1, 1050)
+    log["outlet_moist"] += 0.02 * np.cumsum(feed)
+    found = drumloop.identify(log | {"feed": 100 + feed}, disturbances="feed")
+    assert found.brands["A"].paths["feed"].time_constant <= 1050 / 2
+    assert found.plant["setpoint"] == approx(log["outlet_moist"].mean(), abs=0.5)

@@ -134,4 +134,7 @@ def without_idle_paths(solution: Solution) -> Solution:
         kept = (free // 4 != index) | (free % 4 == GAIN)
         variances = np.linalg.inv(curvature[np.ix_(kept, kept)]).diagonal()
         present[index] = solution.paths[index, GAIN] ** 2 > PATH_PRICE * variances[free[kept] == 4 * index][0]
+    # A lag that outlasts every stretch has only matched some drift, and its gain could be anything.
+    slowest = max(problem.rows.age.max() / 2, 5 * solution.parameters[SLOW_LAG])
+    present &= problem.integrating | (solution.paths[:, SLOW_LAG] <= slowest)
     return solution if (present == solution.problem.present).all() else solution.changed(present=present)
