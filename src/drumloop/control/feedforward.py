@@ -113,6 +113,7 @@ class Feedforward(NamedTuple):
     source: LeadLag | PredictedError
     presets: Floats
     limit: float
+    least_lead: float
     setpoints: Floats  # a ring; of changes per period on an integrator
     arrived: Records[Lags]  # those through the valve's path
     state: Records[FeedforwardState]
@@ -134,7 +135,7 @@ class Feedforward(NamedTuple):
         brand = observer.estimators[model.state[0].brand]
         # The valve overshoots to reach a new setpoint sooner, the more so the further the lag outlasts the dead time.
         unavoidable = model.paths[0].lag + 1 + mean_delay(brand.second_pole) / LARGEST_LEAD
-        lead = max(1 / ((1 - brand.pole) * unavoidable), min(LEAST_LEAD, 1 / (1 - brand.pole)))
+        lead = max(1 / ((1 - brand.pole) * unavoidable), min(self.least_lead, 1 / (1 - brand.pole)))
         # What the limit leaves of a new setpoint goes straight to the PID, which would otherwise wait for it in vain.
         reach = self.limit * abs(brand.gain) / (lead + SPARE)
         left_to_pid = setpoint - clamp(setpoint, brand.setpoint - reach, brand.setpoint + reach)
@@ -189,7 +190,9 @@ class FeedforwardSettings(WithGains, WithHeadTrim):
         setpoints = np.zeros(observer.model.history.shape[1])
         pole = self.filter_pole(model.period)
         pid, presets = build_pid(gains, pole, model), np.array(model.presets)
-        law = Feedforward(pid, source, presets, limit, setpoints, Lags.records(), FeedforwardState.records())
+        is_tuned = any(one.written() for one in (self, *self.brands.values()))
+        lead = 1.0 if is_tuned else LEAST_LEAD  # a file with gains keeps the response that it was tuned for
+        law = Feedforward(pid, source, presets, limit, lead, setpoints, Lags.records(), FeedforwardState.records())
         by_brand = [one._asdict() for one in gains]
         for own, value in zip(by_brand, kf, strict=False):
             own["kf"] = value
