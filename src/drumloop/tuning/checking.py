@@ -17,7 +17,7 @@ from drumloop.simulation.scenario import Scenario
 from drumloop.simulation.settling import settled
 from drumloop.tuning.knobs import with_values
 from drumloop.tuning.limits import BOX_MS, Limits, Robustness
-from drumloop.tuning.present import WORTH_RETUNING, Benefit, least_saving
+from drumloop.tuning.present import WORTH_RETUNING, Benefit, least_saving, quickening
 from drumloop.tuning.result import CHECK_SEEDS, PRESENT, SEARCHED, SHOWN, TUNED, Candidate, Tuning, change, score_ratio
 from drumloop.tuning.rules import by_rules
 from drumloop.tuning.tuner import Tuner
@@ -29,13 +29,12 @@ def checked(tuner: Tuner) -> Tuning:
     tuning = _beside_baselines(tuner, {TUNED: found})
     if not tuner.is_running:
         return tuning
-    everywhere = tuning.outcomes + tuning.other_brands
-    deciding = [one for one in everywhere if tuner.decides(one.scenario)]
-    steps = [one for one in everywhere if one not in deciding]
+    deciding = [one for one in tuning.outcomes + tuning.other_brands if tuner.decides(one.scenario)]
+    controller = tuner.build(found)
     benefit = Benefit(
         expected=1 - score_ratio(deciding, PRESENT, "iae"),
-        least=least_saving(tuner, tuner.build(found)),
-        after_steps=1 - score_ratio(steps, PRESENT, "iae") if steps else 0.0,
+        least=least_saving(tuner, controller),
+        quickening=quickening(controller, tuner.present),
     )
     if (tuning.passed and benefit.is_sure) or not _may_stay(tuner, tuning):
         return tuning

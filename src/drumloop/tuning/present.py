@@ -20,8 +20,8 @@ from drumloop.tuning.tuner import Tuner
 WORTH_RETUNING = 0.05  # a smaller gain is within what an identified model gets wrong
 SOUND_MS = 2.0  # a loop that is livelier on the model is no standard to go by
 TOLERATED_LOSS = 0.01
-# A loop that loses this much after a step leaves offsets standing, and simulated production has none to show that.
-SLUGGISH, SLUGGISH_LOSS = 0.85, 0.1
+# A loop whose integral could be this much quicker leaves offsets standing, and simulated production has none.
+SLUGGISH, SLUGGISH_LOSS = 7.0, 0.1
 CORNER_SEEDS = 6
 
 
@@ -41,15 +41,20 @@ class Benefit(NamedTuple):
 
     expected: float  # on the plant file
     least: float | None  # for the worst brand, at the worst corner of an identified model's widened intervals
-    after_steps: float  # on the plant file, in the scenarios that do not decide
+    quickening: float  # the new integral gain over the present one, on the brand where that is least
 
     @property
     def is_sure(self) -> bool:
         if self.least is None:
             return self.expected > 0
-        if self.after_steps >= SLUGGISH:
+        if self.quickening >= SLUGGISH:
             return self.expected >= -TOLERATED_LOSS and self.least >= -SLUGGISH_LOSS
         return self.expected >= WORTH_RETUNING and self.least >= -TOLERATED_LOSS
+
+
+def quickening(found: Controller, present: Controller) -> float:
+    """At the lowest frequency a feedback is in proportion to its integral gain."""
+    return float(min(abs(new[0] / old[0]) for new, old in zip(found.feedback, present.feedback, strict=True)))
 
 
 def least_saving(tuner: Tuner, found: Controller) -> float | None:
