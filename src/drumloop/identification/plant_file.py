@@ -26,6 +26,7 @@ from drumloop.simulation.plant import RESERVED_NAMES
 from drumloop.simulation.scenario import DRUM_BAND
 from drumloop.storage import PathLike, write_text
 
+NATURAL_ENDS = (-100.0, -1.0, 0.0, 1.0, 100.0)
 SATURATED = 0.05  # of a log
 _OPENING = "# From drumloop identify."
 _CHECK_THESE = "# A log cannot show the band or the valve's true limits: check those. Times are in seconds."
@@ -52,13 +53,14 @@ def valve_limits(dataset: Dataset, given: tuple[float, float] | None) -> tuple[f
 def _with_room(dataset: Dataset, low: float, high: float) -> tuple[float, float]:
     """A controller needs more than the range in which a calm one has run: half as much again at each end.
 
-    An end stays where it is if the input was held there for long, and it passes neither 0 nor a power of ten.
+    An end stays where it is if the input was held there for long. Neither passes 0, 1 or 100.
     """
     valve = np.concatenate([one.inputs[0] for one in dataset.stretches])
-    room, scale = (high - low) / 2, 10.0 ** np.ceil(np.log10(max(abs(low), abs(high))))
-    lowest = low if np.mean(valve == low) > SATURATED or low < valve.min() else max(low - room, -scale * (low < 0))
-    highest = high if np.mean(valve == high) > SATURATED else min(high + room, scale * (high > 0))
-    return float(lowest), float(highest)
+    room = (high - low) / 2
+    lowest = max([low - room, *(edge for edge in NATURAL_ENDS if edge <= low)])
+    highest = min([high + room, *(edge for edge in NATURAL_ENDS if edge >= high)])
+    stays_low = np.mean(valve == low) > SATURATED or low < valve.min()
+    return low if stays_low else lowest, high if np.mean(valve == high) > SATURATED else highest
 
 
 def limits_for(low: float, high: float, given: tuple[float, float] | None) -> tuple[float, float]:
