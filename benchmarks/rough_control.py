@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from rough_export import COLUMNS
 
 import drumloop
 from drumloop.analysis.quality import BatchRules, off_spec_mass
@@ -21,13 +22,6 @@ BRANDS = {
     "S": {"flow": 3300, "inlet": 13.2, "target": 20.5, "uptake": 0.78, "plug": 75, "lags": (35.0, 21.0), "air": 63.0},
     "T": {"flow": 5400, "inlet": 11.8, "target": 17.2, "uptake": 0.93, "plug": 40, "lags": (19.0, 12.0), "air": 54.0},
     "U": {"flow": 4200, "inlet": 11.6, "target": 19.0, "uptake": 0.85, "plug": 60, "lags": (31.0, 11.0), "air": 60.0},
-}
-COLUMNS = {
-    "input": "LC1.MIC101.OUT",
-    "output": "LC1.MIC101.PV",
-    "disturbances": ["inlet_flow=LC1.WT100.PV", "inlet_moist=LC1.MT100.PV"],
-    "brand": "LC1.RECIPE",
-    "mode": "LC1.MIC101.MODE",
 }
 CONTROLLERS = {
     "the line's PI, entered": {"kind": "pid", "kp": 0.25, "ti": 100.0, "reading_filter": 10.0, "period": 1.0},

@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from rough_export import COLUMNS
 
 import drumloop
 
@@ -23,13 +24,6 @@ BRANDS = {
 }
 rough_line.BRANDS |= BRANDS
 SEEDS = (11, 12, 13, 14)
-COLUMNS = {
-    "input": "LC1.MIC101.OUT",
-    "output": "LC1.MIC101.PV",
-    "disturbances": ["inlet_flow=LC1.WT100.PV", "inlet_moist=LC1.MT100.PV"],
-    "brand": "LC1.RECIPE",
-    "mode": "LC1.MIC101.MODE",
-}
 # The line's own PI, and two that a retuning should mend.
 PRESENT = {"the line's": (0.25, 100.0), "sluggish": (0.05, 400.0), "swinging": (0.9, 55.0)}
 

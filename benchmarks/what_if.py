@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from assessment import BRANDS
+from rough_export import COLUMNS
 
 import drumloop
 
@@ -22,13 +23,6 @@ rough_line.BRANDS.update(BRANDS)
 SEEDS = (21, 22, 23)
 BATCHES = 9  # about 12 hours
 CONTROLLERS = ("pid", "pid-ff", "linear-mpc")
-COLUMNS = {
-    "input": "LC1.MIC101.OUT",
-    "output": "LC1.MIC101.PV",
-    "disturbances": ["inlet_flow=LC1.WT100.PV", "inlet_moist=LC1.MT100.PV"],
-    "brand": "LC1.RECIPE",
-    "mode": "LC1.MIC101.MODE",
-}
 WEEK = """
 import re, sys, time, drumloop
 start = time.process_time()
