@@ -22,9 +22,9 @@ from drumloop.tuning.window import Bound, gain_windows
 
 LIMITS = ("ms", "box", "intervals")
 BOX_MS = 8.0  # "stable over the box", with something to spare
-# Where the model's structure is in doubt, the truth often lies outside its intervals.
-WIDENING = {"good": 1.0, "weak": 1.5, "unusable": 2.0}
-GOOD_ALLOWANCE = 1.125  # times the limit on Ms, at the worst corner of a good model's intervals
+# One truth in twenty lies a little outside a good model's intervals, and many more where its structure is in doubt.
+WIDENING = {"good": 1.25, "weak": 1.5, "unusable": 2.0}
+GOOD_ALLOWANCE = 1.125  # times the limit on Ms, at the worst corner of a good model's widened intervals
 LEAST_DOUBT = 0.15  # of each time of a model that is not good, however narrow its intervals
 LEAST_GAIN_DOUBT = 0.35  # a log under feedback can halve the gain
 LINES_A_DECADE = 60

@@ -208,7 +208,7 @@ class Tuning(Result):
         ms, limit = self.interval_ms[brand], self.limits.ms_over_intervals(brand)
         found = f"Ms is at most {ms:.2f}; the limit there is {limit:.3g}."
         if verdict == "good":
-            return f"Over the intervals of {whose}, {found}"
+            return f"Over {WIDENING[verdict]:g} times the intervals of {whose}, {found}"
         widened = f"{WIDENING[verdict]:g} times its intervals or more"
         return f"The gains are cautious, since {whose} is {verdict}. Over {widened}, {found}"
 
