@@ -21,6 +21,7 @@ LENIENCY = 0.5  # of a candidate's price: a structure may be too unlikely to cho
 # Spreads of further drift, as multiples of the residual's, and the odds on each against there being none.
 DRIFTS = {0.3: 1.0, 0.6: 2.0, 1.2: 2.0, 2.4: 0.4, 4.8: 0.04}
 LEAST_DOUBT = 0.01  # of each value, for the errors of averaging over a period
+THROUGHPUT_DOUBT = 0.03  # of the gain, where it depends on a throughput and so on where the log happened to run
 CLOSEST_LAGS = 0.8  # two equal lags have one derivative between them, which would hide how they may differ
 
 
@@ -34,6 +35,8 @@ def path_intervals(candidates: Sequence[Candidate], paths: Sequence[ProcessPath]
     for index, path in enumerate(paths):
         values = np.hstack([as_model(own[:, index].T, solution.problem.integrating, path) for solution, own in draws])
         widths = np.quantile(np.abs(values.T - values_of(path)), 0.95, axis=0)
+        if candidates[0].solution.problem.transit is not None:
+            widths[0] = np.hypot(widths[0], THROUGHPUT_DOUBT * path.gain)
         found.append(_with_curvature(widths, path) if path.gain else Intervals())
     return tuple(found)
 
