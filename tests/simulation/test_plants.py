@@ -12,17 +12,6 @@ from drumloop.simulation.scenario import load_scenario
 BY_HAND = {"kind": "manual"}
 
 
-def open_loop(plant, *events, duration=1201.0, **settings):
-    plant = load_plant(plant)
-    scenario = load_scenario({"duration": duration, "events": events, **settings}).fitted_to(plant)
-    conditions, outlet = Conditions(plant, scenario, 0), []
-    process = conditions.process()
-    for k, valve in enumerate(conditions.signals.manual):
-        outlet.append(process.true_outlet(k))
-        process.advance(k, valve)
-    return np.array(outlet)
-
-
 def step(signal, size):
     return BY_HAND, {"kind": "step", "signal": signal, "size": size}
 
@@ -36,29 +25,29 @@ def step(signal, size):
         (step("steam_press", 0.03), [0, 0.174, 0.228, 0.243, 0.244]),
     ],
 )
-def test_the_drums_open_loop_steps(events, expected):
+def test_the_drums_open_loop_steps(open_loop, events, expected):
     assert open_loop("drum", *events)[[30, 60, 90, 150, 1200]] - 19.5 == pytest.approx(expected, abs=0.002)
 
 
 @pytest.mark.parametrize(("brand", "preset", "setpoint"), [("A", 50.0, 19.5), ("B", 59.0, 20.0), ("C", 44.3, 19.0)])
-def test_each_brand_starts_at_rest(drum, brand, preset, setpoint):
+def test_each_brand_starts_at_rest(open_loop, drum, brand, preset, setpoint):
     assert drum.recipe.brands[brand].preset == pytest.approx(preset, abs=0.05)
     assert open_loop("drum", BY_HAND, duration=200.0, brand=brand) == pytest.approx(setpoint, abs=1e-9)
 
 
-def test_the_valve_sticks_within_its_dead_band():
+def test_the_valve_sticks_within_its_dead_band(open_loop):
     assert open_loop("drum", BY_HAND | {"size": 0.29}, duration=200.0) == pytest.approx(19.5, abs=1e-9)
 
 
 @pytest.mark.parametrize(("flow_change", "delay"), [(-2000.0, 45), (1000.0, 28), (4000.0, 25)])
-def test_the_delay_follows_the_flow_within_its_limits(flow_change, delay):
+def test_the_delay_follows_the_flow_within_its_limits(open_loop, flow_change, delay):
     steady = open_loop("drum", *step("inlet_flow", flow_change), duration=200.0)
     moved = open_loop("drum", *step("inlet_flow", flow_change), BY_HAND | {"at": 100.0, "size": 2.0}, duration=200.0)
     assert np.flatnonzero(np.abs(moved - steady) > 1e-9)[0] == 100 + delay + 1
 
 
 @given(st.floats(-5, 5).filter(lambda gain: abs(gain) > 0.01), st.floats(1, 50), st.floats(0, 30), st.floats(0, 9))
-def test_fopdt_matches_python_control(gain, time_constant, delay, own_delay):
+def test_fopdt_matches_python_control(open_loop, gain, time_constant, delay, own_delay):
     feed = {"gain": 0.5, "time_constant": 7.0, "delay": own_delay}
     plant = {"kind": "fopdt", "gain": gain, "time_constant": time_constant, "delay": delay, "sample_time": 1.0}
     plant |= {"signals": {"feed": feed}}
@@ -69,12 +58,12 @@ def test_fopdt_matches_python_control(gain, time_constant, delay, own_delay):
     assert outlet == pytest.approx(3 * by_valve + 2 * by_feed, abs=1e-7)
 
 
-def test_on_fopdt_the_load_enters_with_the_valve():
+def test_on_fopdt_the_load_enters_with_the_valve(open_loop):
     plant = {"kind": "fopdt", "gain": 0.1, "time_constant": 60.0, "delay": 30.5}
     assert open_loop(plant, *step("load", 1.0)) == pytest.approx(open_loop(plant, BY_HAND | {"size": 10.0}))
 
 
-def test_a_delay_can_vary_on_fopdt():
+def test_a_delay_can_vary_on_fopdt(open_loop):
     plant = {"kind": "fopdt", "gain": 1.0, "time_constant": 60.0, "delay": 30.0}
     later = open_loop(plant, BY_HAND | {"size": 1.0}, step("extra_delay", 7.25)[1])
     assert later == pytest.approx(open_loop(plant | {"delay": 37.25}, BY_HAND | {"size": 1.0}))

@@ -1,5 +1,7 @@
 """Second-order and integrating plants, against python-control's continuous responses."""
 
+from functools import partial
+
 import control
 import numpy as np
 import pytest
@@ -11,7 +13,6 @@ from drumloop.live.virtual import VirtualLine
 from drumloop.models.assemble import free_run
 from drumloop.models.path import ProcessPath
 from drumloop.models.predictor import BrandModel, Predictor
-from drumloop.simulation.conditions import Conditions
 from drumloop.simulation.plant import load_plant
 from drumloop.simulation.scenario import load_scenario
 
@@ -37,15 +38,9 @@ def exact_step(path, time):
     return np.append(np.zeros(len(time) - len(late)), rest)
 
 
-def open_loop(plant, *events, duration=120.0, **settings):
-    plant = load_plant(plant)
-    scenario = load_scenario({"duration": duration, "events": events, **settings}).fitted_to(plant)
-    conditions, outlet = Conditions(plant, scenario, 0), []
-    process = conditions.process()
-    for k, valve in enumerate(conditions.signals.manual):
-        outlet.append(process.true_outlet(k))
-        process.advance(k, valve)
-    return np.array(outlet)
+@pytest.fixture(scope="module")
+def open_loop(open_loop):
+    return partial(open_loop, duration=120.0)
 
 
 def plant_of(path, **more):
@@ -57,7 +52,7 @@ def close_to(expected, share=1e-6):
 
 
 @given(paths, delays)
-def test_the_valve_a_signal_and_the_load_each_step_as_they_should(path, own_delay):
+def test_the_valve_a_signal_and_the_load_each_step_as_they_should(open_loop, path, own_delay):
     feed = ProcessPath(0.5, 7.0, own_delay, 0.0 if path.integrating else 3.0, path.integrating)
     keys = {key: value for key, value in feed.to_dict().items() if key != "model"}
     plant = plant_of(path, setpoint=40.0, signals={"feed": keys | {"nominal": 9.0}})
@@ -97,7 +92,7 @@ def test_a_predictor_follows_the_true_path(path):
 
 
 @pytest.mark.parametrize("model", [{"model": "integrating"}, {"second_time_constant": 20.0}])
-def test_brands_rest_where_they_should_and_change_without_a_jump(model):
+def test_brands_rest_where_they_should_and_change_without_a_jump(open_loop, model):
     other = {"gain": 0.3, "time_constant": 9.0, "preset": 60.0, "nominal": {"feed": 3.0}}
     plant = {
         "kind": "fopdt",
@@ -114,14 +109,14 @@ def test_brands_rest_where_they_should_and_change_without_a_jump(model):
     assert np.abs(np.diff(changing, 2)).max() < 0.2
 
 
-def test_a_mismatch_stretches_both_lags():
+def test_a_mismatch_stretches_both_lags(open_loop):
     path, stretched = ProcessPath(1.0, 20.0, 4.0, 6.0), ProcessPath(1.0, 30.0, 4.0, 9.0)
     outlet = open_loop(plant_of(path), BY_HAND | {"size": 1.0}, mismatch={"time_constant": 1.5})
     assert outlet == close_to(exact_step(stretched, np.arange(120.0)))
 
 
 @pytest.mark.parametrize("path", [ProcessPath(0.1, 9.0, 6.5, 4.0), ProcessPath(0.1, 2.0, 6.5, integrating=True)])
-def test_a_served_plant_goes_on_past_its_scenario(path):
+def test_a_served_plant_goes_on_past_its_scenario(open_loop, path):
     feed = {"gain": 0.3, "nominal": 1.0}
     plant = load_plant(plant_of(path, signals={"feed": feed}))
     events = [{"kind": "step", "signal": "feed", "size": 1.0}]
