@@ -62,8 +62,8 @@ def usable_stretches(
     if flow:
         rate = log.signal(flow)
         leave_out(_extended(rate < STOPPED * np.nanquantile(rate, 0.95), settling), "in or just after stops")
-    brands = log.label(brand) if brand else Labels((), np.full(len(log), -1))
-    codes = np.nan_to_num(fill_short_gaps(np.where(brands.codes < 0, np.nan, brands.codes), len(log)), nan=-1)
+    brands = held_labels(log, brand or None)
+    codes = brands.codes
     changes = np.append(False, (codes[1:] != codes[:-1]) & (codes[:-1] >= 0))
     if brand:
         leave_out(codes < 0, "of unknown brand")
@@ -88,6 +88,15 @@ def usable_stretches(
             kept[rows] = True
     leave_out(~kept, "in stretches too short to use, or at their incomplete ends")
     return Usable(tuple(stretches), kept, tuple(left_out))
+
+
+def held_labels(log: Log, column: str | None) -> Labels:
+    """A label holds through a gap. Rows before the first one, and all rows if there is no column, are -1."""
+    if column is None:
+        return Labels((), np.full(len(log), -1))
+    labels = log.label(column)
+    codes = fill_short_gaps(np.where(labels.codes < 0, np.nan, labels.codes), len(log))
+    return Labels(labels.names, np.nan_to_num(codes, nan=-1).astype(np.int64))
 
 
 def shows_stops(flow: Floats, valve: Floats, outlet: Floats) -> bool:

@@ -21,7 +21,7 @@ from drumloop.identification.columns import Columns
 from drumloop.identification.preparing import flow_column
 from drumloop.logs.filters import fill_short_gaps
 from drumloop.logs.log import Dropped, Labels, Log
-from drumloop.logs.stretches import STOPPED
+from drumloop.logs.stretches import STOPPED, held_labels
 from drumloop.models.recipe import OUTLET, VALVE
 
 Target = float | Mapping[str, float]  # one setpoint, or one for each brand
@@ -139,15 +139,6 @@ def _require_steady(log: Log, rows: Flags) -> None:
             f"{log.source} has {count} rows of steady running with a reading and a setpoint, and {FEWEST_STEADY} are "
             "needed. Export a longer spell in which the line runs."
         )
-
-
-def held_labels(log: Log, column: str | None) -> Labels:
-    """A label holds through a gap. Rows before the first one, and all rows if there is no column, are -1."""
-    if column is None:
-        return Labels((), np.full(len(log), -1))
-    labels = log.label(column)
-    codes = fill_short_gaps(np.where(labels.codes < 0, np.nan, labels.codes), len(log))
-    return Labels(labels.names, np.nan_to_num(codes, nan=-1).astype(np.int64))
 
 
 def _setpoint(log: Log, columns: Columns, target: Target | None, brands: Labels, reading: Floats) -> Floats:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from drumloop.arrays import Flags, Floats, runs
-from drumloop.logs.stretches import guess_manual, manual_from_mode
-from drumloop.production.finding import Production, held_labels
+from drumloop.logs.stretches import guess_manual, held_labels, manual_from_mode
+from drumloop.production.finding import Production
 
 
 def manual_and_limits(made: Production, input_range: tuple[float, float] | None) -> tuple[Flags, Flags]:

@@ -15,11 +15,11 @@ from drumloop.control.orders import Orders
 from drumloop.errors import InputError
 from drumloop.logs.filters import fill_short_gaps
 from drumloop.logs.read import ReadOptions, Sources
-from drumloop.logs.stretches import BRIEF
+from drumloop.logs.stretches import BRIEF, held_labels
 from drumloop.logs.table import match_column
 from drumloop.models.recipe import OUTLET, THROUGHPUT, VALVE
 from drumloop.options import sort_options
-from drumloop.production.finding import Production, Target, held_labels
+from drumloop.production.finding import Production, Target
 from drumloop.production.manual import manual_and_limits
 from drumloop.production.reading import read_production
 from drumloop.simulation.plant import Plant
